@@ -1,0 +1,139 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir) $(LIBRARY_CFLAGS)
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers \
+	-Wno-sign-conversion
+# The assembler looks for embedded files.
+AM_CFLAGS = -std=gnu17 -pthread $(WARNINGS) -Wa,-I$(srcdir)
+ARFLAGS = cr
+LDADD = libpowercut.a $(LIBRARY_LIBS) -lm
+
+bin_PROGRAMS = powercut
+noinst_LIBRARIES = libpowercut.a
+
+libpowercut_a_SOURCES = \
+	util/array.h \
+	util/embed.h \
+	util/error.c util/error.h \
+	util/file.c util/file.h \
+	util/hash.c util/hash.h \
+	util/interrupt.c util/interrupt.h \
+	util/process.c util/process.h \
+	util/quantity.c util/quantity.h \
+	util/table.c util/table.h \
+	util/text.c util/text.h \
+	trace/admit.c \
+	trace/describe.c trace/describe.h \
+	trace/digest.c trace/digest.h \
+	trace/export.c trace/export.h \
+	trace/extents.c trace/extents.h \
+	trace/format.h \
+	trace/import.c trace/import.h \
+	trace/intervals.c trace/intervals.h \
+	trace/map.c trace/map.h \
+	trace/op.c trace/op.h \
+	trace/replay.c trace/replay.h \
+	trace/trace.c trace/trace.h \
+	trace/tree.c trace/tree.h \
+	trace/writer.c trace/writer.h \
+	fs/actors.c fs/actors.h \
+	fs/attributes.c \
+	fs/content.c \
+	fs/fs.c fs/fs.h \
+	fs/launcher.c fs/launcher.h \
+	fs/listing.c \
+	fs/msync.c \
+	fs/names.c \
+	fs/recording.c fs/recording.h \
+	fs/request.h \
+	fs/sandbox.c fs/sandbox.h \
+	fs/stale.c fs/stale.h \
+	fs/workload.c fs/workload.h \
+	crashgen/campaign.c crashgen/campaign.h \
+	crashgen/checker.h \
+	crashgen/command.c crashgen/command.h \
+	crashgen/draft.c crashgen/draft.h \
+	crashgen/effects.c crashgen/effects.h \
+	crashgen/enumerate.c \
+	crashgen/estimate.c \
+	crashgen/explain.c crashgen/explain.h \
+	crashgen/findings.c crashgen/findings.h \
+	crashgen/judge.c crashgen/judge.h \
+	crashgen/landmarks.c \
+	crashgen/model.c crashgen/model.h \
+	crashgen/plan.c crashgen/plan.h \
+	crashgen/progress.c crashgen/progress.h \
+	crashgen/races.c \
+	crashgen/recipe.c crashgen/recipe.h \
+	crashgen/replica.c crashgen/replica.h \
+	crashgen/reuse.c crashgen/reuse.h \
+	crashgen/rota.c \
+	crashgen/sample.c \
+	crashgen/search.c crashgen/search.h \
+	crashgen/shrink.c crashgen/shrink.h \
+	crashgen/stages.h \
+	crashgen/state.c crashgen/state.h \
+	results/database.c results/database.h \
+	results/load.c \
+	results/outcomes.c \
+	results/query.c \
+	results/results.h \
+	results/seal.c results/seal.h \
+	results/traces.c \
+	workloads/wal_promises.c workloads/wal_promises.h \
+	workloads/wal_rules.c workloads/wal_rules.h
+
+powercut_SOURCES = \
+	cli/campaign_options.c cli/campaign_options.h \
+	cli/check.c \
+	cli/cli.c cli/cli.h \
+	cli/main.c \
+	cli/mount.c \
+	cli/query.c \
+	cli/record.c \
+	cli/recording_options.c cli/recording_options.h \
+	cli/repro.c \
+	cli/restore.c \
+	cli/run.c \
+	cli/show.c \
+	cli/summary.c cli/summary.h \
+	cli/trace.c
+
+results/database.$(OBJEXT): results/schema.sql
+
+# What the tests need; `make test-tools` builds it.
+check_LIBRARIES = tests/libsupport.a
+tests_libsupport_a_SOURCES = tests/support/scenario.c tests/support/scenario.h \
+	tests/support/dump.c tests/support/states.c
+
+check_PROGRAMS = tests/tools/litmus tests/tools/random_calls tests/tools/calls \
+	tests/tools/no_fsync.so
+tests_tools_litmus_LDADD = tests/libsupport.a $(LDADD)
+tests_tools_no_fsync_so_SOURCES = tests/tools/no_fsync.c
+tests_tools_no_fsync_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_tools_no_fsync_so_LDFLAGS = -shared
+tests_tools_no_fsync_so_LDADD =
+
+if HAVE_CHECK
+check_PROGRAMS += tests/unit/run
+TESTS = tests/unit/run
+endif
+tests_unit_run_SOURCES = \
+	tests/unit/extents.c \
+	tests/unit/main.c \
+	tests/unit/model.c \
+	tests/unit/oracle.c tests/unit/oracle.h \
+	tests/unit/search.c \
+	tests/unit/suites.h \
+	tests/unit/text.c \
+	tests/unit/trace.c \
+	tests/unit/wal_rules.c
+tests_unit_run_LDADD = tests/libsupport.a $(LDADD) $(CHECK_LIBS)
+
+test-tools: all $(check_PROGRAMS)
+.PHONY: test-tools
+
+EXTRA_DIST = results/schema.sql README.md CHANGELOG.md LICENSE docs scripts tests/e2e tests/litmus
+
+print-lint-flags:
+	@echo $(AM_CPPFLAGS) -std=gnu17 '-DPACKAGE_STRING=""'
+.PHONY: print-lint-flags

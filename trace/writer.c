@@ -1,0 +1,208 @@
+#include "trace/writer.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "trace/format.h"
+#include "util/array.h"
+
+/* Trees point at the data in the file, which is mapped a window at a time as it grows. */
+enum {
+    WINDOW_SIZE = 256 << 20,
+    MAX_TEXT = UINT16_MAX - 1
+};
+
+typedef struct {
+    uint8_t *start;
+    uint64_t offset;
+} Window;
+
+struct Writer {
+    Fd fd;
+    uint64_t size;
+    GArray *windows;
+    int failure;
+};
+
+static bool may_replace(const char *path, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return errno == ENOENT || fail_errno(error, "cannot use %s", path);
+    char magic[sizeof TRACE_MAGIC] = "";
+    g_auto(Fd) fd = S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    const ssize_t count = fd < 0 ? -1 : read(fd, magic, sizeof magic);
+    return count == 0 || memcmp(magic, TRACE_MAGIC, sizeof magic) == 0 ||
+           fail(error, "%s exists and is not a trace, so it is not replaced", path);
+}
+
+Fd trace_file_create(const char *path, GError **error)
+{
+    if (!may_replace(path, error))
+        return -1;
+    /* A new inode: a campaign may still have the old one mapped. */
+    g_autofree char *resolved = path_resolve(path);
+    unlink(resolved);
+    const Fd fd = open(resolved, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        error_set(error, errno, "cannot create the trace %s", path);
+    return fd;
+}
+
+Writer *writer_new(Fd fd)
+{
+    Writer *writer = g_new(Writer, 1);
+    *writer = (Writer){.fd = fd, .windows = ARRAY_NEW(Window)};
+    return writer;
+}
+
+static void unmap_from(Writer *writer, guint first)
+{
+    for (guint i = first; i < writer->windows->len; i++)
+        munmap(g_array_index(writer->windows, Window, i).start, WINDOW_SIZE);
+    g_array_set_size(writer->windows, MIN(first, writer->windows->len));
+}
+
+void writer_free(Writer *writer)
+{
+    unmap_from(writer, 0);
+    g_array_unref(writer->windows);
+    g_free(writer);
+}
+
+static int remember_failure(Writer *writer)
+{
+    const int cause = errno;
+    if (!writer->failure)
+        writer->failure = cause;
+    return cause;
+}
+
+static int append(Writer *writer, const struct iovec *parts, int count)
+{
+    const ssize_t written = pwritev(writer->fd, parts, count, (off_t)writer->size);
+    size_t done = written < 0 ? 0 : (size_t)written;
+    uint64_t end = writer->size;
+    for (int i = 0; i < count; i++) {
+        /* After a short write this finishes the job, or finds out why it stopped. */
+        const size_t skipped = MIN(done, parts[i].iov_len);
+        if (skipped < parts[i].iov_len &&
+            !file_write_at(writer->fd, (const char *)parts[i].iov_base + skipped,
+                           parts[i].iov_len - skipped, end + skipped)) {
+            const int cause = remember_failure(writer);
+            return ftruncate(writer->fd, (off_t)writer->size) == 0 ? cause : errno;
+        }
+        done -= skipped;
+        end += parts[i].iov_len;
+    }
+    writer->size = end;
+    return 0;
+}
+
+static uint16_t size_of_name(const char *name)
+{
+    return name ? (uint16_t)(strlen(name) + 1) : 0;
+}
+
+static int append_record(Writer *writer, unsigned kind, const Op *op)
+{
+    RecordHeader header = {
+        .kind = (uint16_t)kind,
+        .has_data = op->data != NULL,
+        .name_size = size_of_name(op->name),
+        .new_name_size = size_of_name(op->new_name),
+        .pid = op->pid,
+        .ino = op->ino,
+        .dir = op->dir,
+        .new_dir = op->new_dir,
+        .mode = op->mode,
+        .uid = op->uid,
+        .gid = op->gid,
+        .offset = op->offset,
+        .length = op->length,
+        .time = op->time,
+    };
+    header.body_checksum = record_body_checksum(&header, op);
+    header.header_checksum = record_header_checksum(&header);
+    const struct iovec parts[] = {
+        {&header, sizeof header},
+        {(void *)op->name, header.name_size},
+        {(void *)op->new_name, header.new_name_size},
+        {(void *)op->data, op->data ? op->length : 0},
+    };
+    return append(writer, parts, G_N_ELEMENTS(parts));
+}
+
+int writer_begin(Writer *writer, const char *directory, const char *workload, bool sees_sync)
+{
+    TraceHeader header = {TRACE_MAGIC, TRACE_VERSION};
+    g_autofree char *bounded = g_strndup(workload, MAX_TEXT);
+    const Op info = {.name = directory,
+                     .new_name = bounded,
+                     .time = op_time_now(),
+                     .mode = sees_sync ? INFO_SEES_SYNC : 0};
+    return append(writer, &(struct iovec){&header, sizeof header}, 1)
+               ?: append_record(writer, RECORD_INFO, &info);
+}
+
+int writer_start(Writer *writer)
+{
+    return append_record(writer, RECORD_START, &(Op){0});
+}
+
+int writer_name_actor(Writer *writer, uint32_t pid, const char *name)
+{
+    return append_record(writer, RECORD_ACTOR, &(Op){.pid = pid, .name = name});
+}
+
+/* Makes the last window cover whatever record comes next. */
+static int map_ahead(Writer *writer)
+{
+    if (writer->windows->len && writer->size + 2 * (uint64_t)MAX_WRITE <=
+                                    ARRAY_LAST(writer->windows, Window).offset + WINDOW_SIZE)
+        return 0;
+    const uint64_t offset = writer->size / MAX_WRITE * MAX_WRITE;
+    uint8_t *start = mmap(NULL, WINDOW_SIZE, PROT_READ, MAP_SHARED, writer->fd, (off_t)offset);
+    if (start == MAP_FAILED)
+        return remember_failure(writer);
+    ARRAY_PUSH(writer->windows, Window, start, offset);
+    return 0;
+}
+
+int writer_commit(Writer *writer, Tree *tree, const Op *op)
+{
+    Op stored = *op;
+    if (op->kind == OP_WRITE && op->data && bytes_are_zero(op->data, op->length))
+        stored.data = NULL;
+    const int refusal =
+        tree_admit(tree, &stored) ?: map_ahead(writer) ?: append_record(writer, op->kind, &stored);
+    if (refusal)
+        return refusal;
+    const Window *window = &ARRAY_LAST(writer->windows, Window);
+    if (stored.data)
+        stored.data = window->start + (writer->size - op->length - window->offset);
+    tree_apply(tree, &stored);
+    return 0;
+}
+
+int writer_finish(Writer *writer)
+{
+    return append_record(writer, RECORD_END, &(Op){0});
+}
+
+int writer_failure(const Writer *writer)
+{
+    return writer->failure;
+}
+
+int writer_rewind(Writer *writer)
+{
+    unmap_from(writer, 1);
+    /* A little is left in place: writing over cached pages is cheaper than getting new ones. */
+    if (writer->size > 16 * (uint64_t)MAX_WRITE && ftruncate(writer->fd, 0) != 0)
+        return errno;
+    writer->size = 0;
+    return 0;
+}

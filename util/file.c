@@ -1,0 +1,97 @@
+#include "util/file.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+bool file_write_at(Fd fd, const void *bytes, size_t length, uint64_t offset)
+{
+    for (size_t done = 0; done < length;) {
+        const ssize_t count =
+            pwrite(fd, (const char *)bytes + done, length - done, (off_t)(offset + done));
+        if (count < 0)
+            return false;
+        done += (size_t)count;
+    }
+    return true;
+}
+
+static int is_real_entry(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+GPtrArray *file_list(Fd directory)
+{
+    struct dirent **entries;
+    const int count = scandirat(directory, ".", &entries, is_real_entry, alphasort);
+    if (count < 0)
+        return NULL;
+    GPtrArray *names = g_ptr_array_new_full((guint)count, g_free);
+    for (int i = 0; i < count; i++) {
+        g_ptr_array_add(names, g_strdup(entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return names;
+}
+
+bool file_remove_all(Fd directory, const char *name)
+{
+    if (unlinkat(directory, name, 0) == 0 || errno == ENOENT)
+        return true;
+    if (errno != EISDIR)
+        return false;
+    fchmodat(directory, name, S_IRWXU, 0); /* a read-only directory cannot be emptied */
+    g_auto(Fd) inner = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    g_autoptr(GPtrArray) names = inner < 0 ? NULL : file_list(inner);
+    if (!names)
+        return false;
+    for (guint i = 0; i < names->len; i++)
+        if (!file_remove_all(inner, names->pdata[i]))
+            return false;
+    return unlinkat(directory, name, AT_REMOVEDIR) == 0;
+}
+
+bool file_sync(const char *path)
+{
+    g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && fsync(fd) == 0;
+}
+
+bool file_sync_parent(const char *path)
+{
+    g_autofree char *resolved = path_resolve(path);
+    g_autofree char *parent = g_path_get_dirname(resolved);
+    return file_sync(parent);
+}
+
+Fd file_open_scratch(GError **error)
+{
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "powercut-XXXXXX", NULL);
+    const Fd fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        error_set(error, errno, "cannot create a file in %s (set TMPDIR)", g_get_tmp_dir());
+    else
+        unlink(path);
+    return fd;
+}
+
+char *path_resolve(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved)
+        return resolved;
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *parent = g_path_get_dirname(absolute);
+    g_autofree char *name = g_path_get_basename(absolute);
+    g_autofree char *resolved_parent = path_resolve(parent);
+    return g_build_filename(resolved_parent, name, NULL);
+}
+
+bool path_is_within(const char *path, const char *directory)
+{
+    const size_t length = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
+    return strncmp(path, directory, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
