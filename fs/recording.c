@@ -1,0 +1,236 @@
+#include "fs/recording.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "fs/stale.h"
+#include "trace/export.h"
+#include "trace/import.h"
+
+/* Most of a round trip is the waking of a core, so the server stays awake between requests. */
+enum {
+    SPIN_MICROSECONDS = 100
+};
+
+struct Recording {
+    char *directory, *trace_path;
+    bool discard, is_temporary;
+    Fd real, trace_file, stop, unmounted;
+    dev_t real_device, mount_device;
+    Fs *fs;
+    Tree start;
+    GThread *server;
+};
+
+static void *serve(void *context)
+{
+    const Recording *recording = context;
+    struct pollfd events[] = {{fs_device(recording->fs), POLLIN, 0}, {recording->stop, POLLIN, 0}};
+    int64_t last_request = 0, last_poll = 0;
+    while (!events[1].revents) {
+        const Served served = fs_serve_one(recording->fs);
+        const int64_t now = g_get_monotonic_time();
+        if (served == SERVED_UNMOUNTED) {
+            eventfd_write(recording->unmounted, 1);
+            break;
+        }
+        if (served == SERVED_ONE)
+            last_request = now;
+        const bool is_idle = now - last_request > SPIN_MICROSECONDS;
+        if (is_idle || now - last_poll > G_TIME_SPAN_MILLISECOND) {
+            poll(events, G_N_ELEMENTS(events), is_idle ? -1 : 0);
+            last_poll = now;
+        } else if (served == SERVED_NONE) {
+            sched_yield();
+        }
+    }
+    return NULL;
+}
+
+static void recording_free(Recording *recording)
+{
+    tree_clear(&recording->start);
+    g_clear_pointer(&recording->fs, fs_free);
+    stale_mount_clear(recording->directory);
+    if (recording->is_temporary)
+        unlink(recording->trace_path);
+    fd_close(&recording->real);
+    fd_close(&recording->trace_file);
+    fd_close(&recording->stop);
+    fd_close(&recording->unmounted);
+    g_free(recording->directory);
+    g_free(recording->trace_path);
+    g_free(recording);
+}
+
+static bool open_directory(Recording *recording, const char *as_typed, GError **error)
+{
+    g_autofree char *unavailable = fs_explain_unavailable();
+    if (unavailable)
+        return fail(error, "%s", unavailable);
+    struct stat status;
+    recording->real = open(recording->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (recording->real < 0 || fstat(recording->real, &status) != 0)
+        return fail_errno(error, "cannot record in %s", as_typed);
+    recording->real_device = status.st_dev;
+    if (path_is_within("/proc", recording->directory))
+        return fail(error, "cannot record in /, which holds other filesystems");
+    if (stale_is_mounted(recording->directory))
+        return fail(error, "%s is being recorded already", as_typed);
+    return stale_check_unmarked(recording->real, recording->directory, error);
+}
+
+static bool create_trace(Recording *recording, const char *path, GError **error)
+{
+    g_autofree char *pattern = g_build_filename(g_get_tmp_dir(), "powercut-XXXXXX.trace", NULL);
+    recording->trace_path = path_resolve(path ?: pattern);
+    if (path_is_within(recording->trace_path, recording->directory))
+        return fail(error, "the trace %s would lie in the directory that it records; %s",
+                    recording->trace_path, path ? "put it elsewhere" : "set TMPDIR or give -o");
+    if (path) {
+        recording->trace_file = trace_file_create(path, error);
+        if (recording->trace_file < 0)
+            return false;
+    } else {
+        recording->trace_file = g_mkstemp_full(recording->trace_path, O_RDWR | O_CLOEXEC, 0600);
+    }
+    /* Until the recording has started, there is nothing in it to keep. */
+    recording->is_temporary = recording->trace_file >= 0;
+    return (recording->trace_file >= 0 &&
+            (recording->discard || file_sync_parent(recording->trace_path))) ||
+           fail_errno(error, "cannot create the trace %s", recording->trace_path);
+}
+
+static bool load_directory(Recording *recording, const RecordingOptions *options, GError **error)
+{
+    Fs *fs = recording->fs;
+    errno = writer_begin(fs->writer, recording->directory, options->workload, options->sees_sync);
+    if (errno == 0) {
+        if (!tree_import(&fs->tree, fs->writer, recording->real, recording->directory, error))
+            return false;
+        errno = writer_start(fs->writer);
+    }
+    if (errno)
+        return fail_errno(error, "cannot write the trace %s", recording->trace_path);
+    recording->start = tree_fork(&fs->tree);
+    return true;
+}
+
+static bool mount_and_serve(Recording *recording, GError **error)
+{
+    if (!recording->discard &&
+        !stale_mark(recording->real, recording->directory, recording->trace_path, error))
+        return false;
+    if (!fs_mount(recording->fs, recording->directory, error)) {
+        if (!recording->discard)
+            stale_unmark(recording->real, recording->directory, NULL);
+        return false;
+    }
+    recording->fs->actors = actors_new();
+    recording->server = g_thread_new("powercut-fs", serve, recording);
+    struct stat status;
+    if (stat(recording->directory, &status) == 0)
+        recording->mount_device = status.st_dev;
+    return true;
+}
+
+Recording *recording_start(const RecordingOptions *options, GError **error)
+{
+    Recording *recording = g_new(Recording, 1);
+    *recording = (Recording){
+        .directory = stale_resolve(options->directory),
+        .discard = options->discard,
+        .real = -1,
+        .trace_file = -1,
+        .stop = eventfd(0, EFD_CLOEXEC),
+        .unmounted = eventfd(0, EFD_CLOEXEC),
+    };
+    if (open_directory(recording, options->directory, error) &&
+        create_trace(recording, options->trace_path, error) &&
+        (recording->fs = fs_new(recording->trace_file, error)) &&
+        load_directory(recording, options, error) && mount_and_serve(recording, error)) {
+        recording->is_temporary = !options->trace_path;
+        return recording;
+    }
+    recording_free(recording);
+    return NULL;
+}
+
+const char *recording_directory(const Recording *recording)
+{
+    return recording->directory;
+}
+
+Fd recording_unmounted_fd(const Recording *recording)
+{
+    return recording->unmounted;
+}
+
+bool recording_is_on(const Recording *recording, dev_t device)
+{
+    return device == recording->mount_device || device == recording->real_device;
+}
+
+/* Has the kernel send us the pages that were changed through mmap. */
+static void collect_mapped_pages(const Recording *recording)
+{
+    struct stat status;
+    struct statfs unused;
+    g_auto(Fd) root = open(recording->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Requests are served in order, so those writes are in when fstatfs returns. */
+    if (fstat(root, &status) == 0 && status.st_dev == recording->mount_device && syncfs(root) == 0)
+        fstatfs(root, &unused);
+}
+
+int recording_add_sync(Recording *recording, uint32_t pid, OpKind kind)
+{
+    collect_mapped_pages(recording);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recording->fs->mutex);
+    return fs_commit(recording->fs, pid, (Op){.kind = kind, .ino = INO_ROOT});
+}
+
+/* A crash during the call leaves the mark and a durable trace, from which `restore` finishes. */
+static bool write_back(Recording *recording, GError **error)
+{
+    const Tree *end = &recording->fs->tree;
+    fsync(recording->trace_file); /* if it fails, the directory is the better copy */
+    if ((end->inodes == recording->start.inodes ||
+         tree_export(&recording->start, end, recording->real, recording->directory, error)) &&
+        stale_unmark(recording->real, recording->directory, error))
+        return true;
+    recording->is_temporary = false;
+    g_prefix_error(error,
+                   "the directory is not up to date; mend the cause, then run `powercut "
+                   "restore %s`: ",
+                   recording->directory);
+    return false;
+}
+
+bool recording_finish(Recording *recording, Trace **trace, GError **error)
+{
+    collect_mapped_pages(recording);
+    eventfd_write(recording->stop, 1);
+    g_thread_join(recording->server);
+    Fs *fs = recording->fs;
+    g_mutex_lock(&fs->mutex);
+    writer_finish(fs->writer);
+    /* Still mounted, so nobody sees the directory half written. */
+    bool ok = recording->discard || write_back(recording, error);
+    errno = writer_failure(fs->writer);
+    if (ok && errno)
+        ok = fail_errno(error, "the workload was refused a write, as the trace %s could not grow",
+                        recording->trace_path);
+    g_mutex_unlock(&fs->mutex);
+    tree_clear(&recording->start);
+    g_clear_pointer(&recording->fs, fs_free);
+    if (ok && trace) {
+        *trace = trace_open_fd(recording->trace_file, recording->trace_path, error);
+        ok = *trace != NULL;
+    }
+    recording_free(recording);
+    return ok;
+}

@@ -1,0 +1,29 @@
+/* A recording: the filesystem mounted over a real directory, and served by a thread of its own. */
+#pragma once
+
+#include "fs/fs.h"
+#include "trace/trace.h"
+
+typedef struct {
+    const char *directory;
+    const char *trace_path; /* NULL if the trace is wanted only from recording_finish */
+    const char *workload;   /* a label */
+    bool discard;           /* leave the directory as it was */
+    bool sees_sync;         /* everything that writes is started with workload_start */
+} RecordingOptions;
+
+typedef struct Recording Recording;
+
+Recording *recording_start(const RecordingOptions *options, GError **error);
+
+/* Resolved, and valid until the recording is finished. */
+const char *recording_directory(const Recording *recording);
+/* Readable once somebody else has unmounted the directory. */
+Fd recording_unmounted_fd(const Recording *recording);
+/* Whether syncfs on this device covers the directory, mounted or not. */
+bool recording_is_on(const Recording *recording, dev_t device);
+/* Records OP_SYNC or OP_SYNCFS, which FUSE does not pass on. Returns 0 or an errno. */
+int recording_add_sync(Recording *recording, uint32_t pid, OpKind kind);
+
+/* Writes the directory back, unmounts and frees. `trace`, unless NULL, gets what was recorded. */
+bool recording_finish(Recording *recording, Trace **trace, GError **error);

@@ -1,0 +1,21 @@
+/* What a killed recorder leaves: a dead mount, and under it a directory that lacks the workload's
+ * writes. While it is recorded, the real directory holds a mark that names the trace. */
+#pragma once
+
+#include "util/file.h"
+
+/* Whether powercut is mounted on this resolved path. */
+bool stale_is_mounted(const char *directory);
+/* Removes a mount there whose recorder is gone. */
+void stale_mount_clear(const char *directory);
+/* path_resolve, after clearing a dead mount on the path. */
+char *stale_resolve(const char *directory);
+
+/* Both are durable when they return. A crash during either leaves the mark, or none. */
+bool stale_mark(Fd real, const char *directory, const char *trace_path, GError **error);
+bool stale_unmark(Fd real, const char *directory, GError **error);
+bool stale_check_unmarked(Fd real, const char *directory, GError **error);
+
+/* Makes a marked directory hold what the workload left. `trace_path` overrides the mark's.
+ * A crash during the call leaves the mark, so it can be run again. */
+bool stale_restore(const char *directory, const char *trace_path, GError **error);
