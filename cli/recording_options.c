@@ -1,0 +1,64 @@
+#include "cli/recording_options.h"
+
+#include "fs/workload.h"
+#include "util/interrupt.h"
+#include "util/process.h"
+#include "util/text.h"
+
+void recording_flags_add(RecordingFlags *flags, Invocation *invocation)
+{
+    ADD_OPTIONS(invocation,
+                TEXT_OPTION("output", 'o', &flags->output, "TRACE", "Where to write the trace"),
+                FLAG_OPTION("discard", &flags->discard, "Leave DIR as it was"));
+}
+
+void recording_flags_clear(RecordingFlags *flags)
+{
+    g_free(flags->output);
+}
+
+bool recording_flags_require_output(const RecordingFlags *flags, GError **error)
+{
+    return flags->output || fail(error, "say where to write the trace: -o TRACE");
+}
+
+Recording *start_recording(const Invocation *invocation, const RecordingFlags *flags,
+                           GError **error)
+{
+    const char *directory = invocation->arguments[0];
+    g_autofree char *label =
+        text_shell_command(invocation->workload ?: (char *[]){"mount", (char *)directory, NULL});
+    const RecordingOptions options = {.directory = directory,
+                                      .trace_path = flags->output,
+                                      .workload = label,
+                                      .discard = flags->discard,
+                                      .sees_sync = invocation->workload != NULL};
+    interrupt_catch();
+    return recording_start(&options, error);
+}
+
+static bool run_workload(Recording *recording, char **command, GError **error)
+{
+    Workload *workload = workload_start(recording, command, NULL, NULL, error);
+    if (!workload)
+        return false;
+    const int status = workload_wait(workload);
+    g_autofree char *end = process_describe_end(status);
+    if (interrupt_signal())
+        return fail(error, "interrupted; the workload %s", end);
+    return status == 0 || fail(error, "the workload %s", end);
+}
+
+bool record_workload(const Invocation *invocation, const RecordingFlags *flags, Trace **trace,
+                     GError **error)
+{
+    Recording *recording = start_recording(invocation, flags, error);
+    if (!recording)
+        return false;
+    g_autoptr(GError) workload_error = NULL;
+    const bool has_run = run_workload(recording, invocation->workload, &workload_error);
+    /* Our own failure comes first: it may be why the workload failed. */
+    if (!recording_finish(recording, has_run ? trace : NULL, error))
+        return false;
+    return has_run || fail(error, "%s", workload_error->message);
+}

@@ -1,0 +1,23 @@
+/* The options of the commands that record, and the recording of a command. */
+#pragma once
+
+#include "cli/cli.h"
+#include "fs/recording.h"
+
+typedef struct {
+    char *output;
+    gboolean discard;
+} RecordingFlags;
+
+void recording_flags_add(RecordingFlags *flags, Invocation *invocation);
+void recording_flags_clear(RecordingFlags *flags);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordingFlags, recording_flags_clear)
+
+bool recording_flags_require_output(const RecordingFlags *flags, GError **error);
+
+/* In the invocation's first argument. */
+Recording *start_recording(const Invocation *invocation, const RecordingFlags *flags,
+                           GError **error);
+/* Records the invocation's workload, which must exit with 0. `trace` may be NULL. */
+bool record_workload(const Invocation *invocation, const RecordingFlags *flags, Trace **trace,
+                     GError **error);

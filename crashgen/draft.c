@@ -1,0 +1,129 @@
+#include "crashgen/draft.h"
+
+#include "util/array.h"
+
+Draft *draft_new(const Plan *plan)
+{
+    Draft *draft = g_new(Draft, 1);
+    *draft = (Draft){plan, -1, g_array_new(false, false, sizeof(EffectId)),
+                     g_new0(Fate, effects_count(plan->effects) + 1), g_hash_table_new(NULL, NULL)};
+    return draft;
+}
+
+void draft_free(Draft *draft)
+{
+    g_array_unref(draft->pending);
+    g_free(draft->fates);
+    g_hash_table_unref(draft->stops);
+    g_free(draft);
+}
+
+void draft_begin(Draft *draft, Seq cut)
+{
+    if (cut != draft->cut) {
+        ARRAY_EACH (EffectId, id, draft->pending)
+            draft->fates[*id] = FATE_KEPT;
+        plan_pending(draft->plan, cut, draft->pending);
+        draft->cut = cut;
+    }
+    ARRAY_EACH (EffectId, id, draft->pending)
+        draft->fates[*id] = FATE_OPEN;
+    if (g_hash_table_size(draft->stops))
+        g_hash_table_remove_all(draft->stops);
+}
+
+void draft_keep(Draft *draft, EffectId id)
+{
+    if (draft->fates[id] == FATE_OPEN)
+        draft->fates[id] = FATE_KEPT;
+}
+
+void draft_lose(Draft *draft, Loss loss)
+{
+    if (draft->fates[loss.effect] != FATE_OPEN)
+        return;
+    draft->fates[loss.effect] = loss.stopped_at ? FATE_STOPPED : FATE_LOST;
+    if (loss.stopped_at)
+        g_hash_table_insert(draft->stops, GUINT_TO_POINTER(loss.effect),
+                            GSIZE_TO_POINTER(loss.stopped_at));
+}
+
+void draft_keep_op(Draft *draft, Seq seq)
+{
+    const EffectId *through = draft->plan->effects->through;
+    for (EffectId id = through[seq - 1]; id < through[seq]; id++)
+        draft_keep(draft, id);
+}
+
+void draft_lose_op(Draft *draft, Seq seq)
+{
+    const EffectId *through = draft->plan->effects->through;
+    for (EffectId id = through[seq - 1]; id < through[seq]; id++)
+        draft_lose(draft, (Loss){id, 0});
+}
+
+static bool is_lost(Fate fate)
+{
+    return fate == FATE_LOST || fate == FATE_STOPPED;
+}
+
+static void spread_losses(Draft *draft)
+{
+    ARRAY_EACH (EffectId, id, draft->pending) {
+        const EffectList needs = effect_needs(draft->plan->effects, *id);
+        for (uint32_t i = 0; i < needs.count; i++)
+            if (is_lost(draft->fates[needs.ids[i]]))
+                draft->fates[*id] = FATE_LOST;
+    }
+}
+
+static void spread_keeps(Draft *draft)
+{
+    for (guint index = draft->pending->len; index-- > 0;) {
+        const EffectId id = g_array_index(draft->pending, EffectId, index);
+        if (draft->fates[id] == FATE_OPEN || draft->fates[id] == FATE_LOST)
+            continue;
+        const EffectList needs = effect_needs(draft->plan->effects, id);
+        for (uint32_t i = 0; i < needs.count; i++)
+            draft_keep(draft, needs.ids[i]);
+    }
+}
+
+void draft_settle(Draft *draft)
+{
+    spread_losses(draft);
+    spread_keeps(draft);
+}
+
+static GArray *collect_losses(Draft *draft, bool with_open)
+{
+    draft_settle(draft);
+    GArray *losses = g_array_new(false, false, sizeof(Loss));
+    ARRAY_EACH (EffectId, id, draft->pending) {
+        const Fate fate = draft->fates[*id];
+        if (fate == FATE_STOPPED)
+            ARRAY_PUSH(losses, Loss, *id,
+                       GPOINTER_TO_SIZE(g_hash_table_lookup(draft->stops, GUINT_TO_POINTER(*id))));
+        else if (fate == FATE_LOST || (with_open && fate == FATE_OPEN))
+            ARRAY_PUSH(losses, Loss, *id, 0);
+    }
+    return losses;
+}
+
+GArray *draft_keep_rest(Draft *draft)
+{
+    return collect_losses(draft, false);
+}
+
+GArray *draft_lose_rest(Draft *draft)
+{
+    return collect_losses(draft, true);
+}
+
+GArray *draft_complete(Draft *draft, Seq cut, const GArray *losses)
+{
+    draft_begin(draft, cut);
+    ARRAY_EACH (const Loss, loss, losses)
+        draft_lose(draft, *loss);
+    return draft_keep_rest(draft);
+}

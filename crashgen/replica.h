@@ -1,0 +1,18 @@
+/* A stored outcome's state, built again. */
+#pragma once
+
+#include "crashgen/plan.h"
+#include "crashgen/state.h"
+#include "results/results.h"
+
+typedef struct {
+    StoredOutcome *outcome;
+    Effects *effects;
+    Plan *plan;
+    Cursor cursor;
+    State *state;
+} Replica;
+
+Replica *replica_load(Results *results, int64_t id, GError **error);
+void replica_free(Replica *replica);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replica, replica_free)

@@ -1,0 +1,26 @@
+/* A crash state: a cut, less some effects. It is built by editing a fork of the tree at the cut,
+ * so it costs what was lost and not what the directory holds. */
+#pragma once
+
+#include "crashgen/effects.h"
+
+typedef struct {
+    EffectId effect;
+    uint64_t stopped_at; /* for a size that grew only in part; else 0 */
+} Loss;
+
+typedef struct {
+    Seq cut;
+    GArray *losses; /* in trace order */
+    Tree tree;
+    Tree intact; /* at the cut, with nothing lost */
+    Hash digest; /* set by whoever has it judged */
+} State;
+
+/* Takes over `losses`. */
+State *state_new(const Effects *effects, Cursor *cursor, Seq cut, GArray *losses);
+void state_free(State *state);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(State, state_free)
+
+/* The Seqs of the operations that are lost, whole or in part. */
+GArray *losses_ops(const Effects *effects, const GArray *losses);

@@ -1,0 +1,87 @@
+/* The results file. Several processes may use one at the same time. */
+#pragma once
+
+#include "trace/trace.h"
+#include "util/table.h"
+
+#define RESULTS_DEFAULT_PATH "powercut.db"
+
+typedef struct Results Results;
+
+typedef enum {
+    RESULTS_EXISTING,
+    RESULTS_CREATE
+} ResultsMode;
+
+/* Opens nothing but a results file, or with RESULTS_CREATE a new or empty one. */
+Results *results_open(const char *path, ResultsMode mode, GError **error);
+void results_close(Results *results);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_close)
+const char *results_path(const Results *results);
+/* What to add to a suggested command so that it finds this file: " --db PATH", or nothing. */
+char *results_db_option(const char *path);
+
+typedef struct {
+    int64_t id; /* 0 until it is stored */
+    const char *workload, *policy, *model;
+    uint64_t seed;
+    uint32_t sector;
+    const char *checker, *argument, *directory;
+    GTimeSpan timeout;
+    uint64_t operations, syncs, states, checker_runs, failed;
+    bool exhaustive;
+    double seconds;
+} CampaignRow;
+
+/* Adds the campaign too, if it is new. The trace must live until the last results_save for it. */
+bool results_add_trace(Results *results, CampaignRow *campaign, const Trace *trace,
+                       const char *path, int64_t *trace_id, GError **error);
+bool results_remove_campaign(Results *results, int64_t id, GError **error);
+
+typedef struct {
+    int64_t *id; /* set when it is saved; if it is set already, that outcome is rewritten */
+    int64_t trace;
+    Seq cut;
+    Hash digest;
+    const char *kind;
+    char *output, *recipe;
+    GArray *lost; /* of Seq, or NULL */
+} OutcomeRow;
+
+typedef struct {
+    Hash cause;
+    const char *kind;
+    char *summary;
+    const int64_t *smallest;
+} FindingRow;
+
+/* These take over what is not const, and wait for results_save. */
+void results_queue_outcome(Results *results, const OutcomeRow *outcome);
+void results_queue_finding(Results *results, const FindingRow *finding);
+void results_queue_membership(Results *results, int64_t outcome, Hash cause);
+
+/* A crash during the call leaves all of the queue or none. After it, all is durable. */
+bool results_save(Results *results, const CampaignRow *campaign, GError **error);
+
+/* An outcome, with all that it takes to build and check it again. */
+typedef struct {
+    int64_t id, campaign;
+    int64_t finding, finding_states; /* 0 if it belongs to none */
+    Seq cut;
+    uint32_t sector;
+    GTimeSpan timeout;
+    char *digest, *kind, *output, *recipe;
+    char *workload, *policy, *model;
+    char *checker, *argument, *directory, *working_directory;
+    bool is_ours; /* this user ran the campaign, and its checker has not been altered */
+    Trace *trace;
+} StoredOutcome;
+
+StoredOutcome *results_load_outcome(Results *results, int64_t id, GError **error);
+void stored_outcome_free(StoredOutcome *outcome);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredOutcome, stored_outcome_free)
+
+/* Prints what one statement selects. It cannot change anything. With `rows`, which gets their
+ * number, they are a further table: set off by a blank line, or left out if there are none. */
+bool results_print(Results *results, const char *sql, Format format, uint64_t *rows,
+                   GError **error);

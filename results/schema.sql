@@ -1,0 +1,105 @@
+-- Results, format 1. The views are the interface; the tables may change, with a migration.
+CREATE TABLE trace_row (
+    id INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL UNIQUE,
+    size INTEGER NOT NULL,
+    path TEXT -- where it was last seen, for a large trace that no failure has needed
+);
+CREATE TABLE trace_chunk ( -- the trace file as one zstd stream
+    trace INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (trace, position)
+);
+CREATE TABLE operation_row (
+    trace INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    pid INTEGER NOT NULL,
+    op TEXT NOT NULL,
+    path TEXT NOT NULL,
+    new_path TEXT,
+    offset INTEGER,
+    length INTEGER,
+    process TEXT,
+    ack TEXT,
+    PRIMARY KEY (trace, seq)
+) WITHOUT ROWID;
+CREATE TABLE campaign_row (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    started TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ', 'now')),
+    workload TEXT NOT NULL,
+    policy TEXT,
+    model TEXT NOT NULL,
+    seed INTEGER NOT NULL,
+    sector INTEGER NOT NULL,
+    checker TEXT NOT NULL,
+    argument TEXT,
+    directory TEXT,
+    working_directory TEXT,
+    timeout_us INTEGER NOT NULL,
+    seal TEXT, -- proves to its author that the checker is theirs
+    operations INTEGER NOT NULL DEFAULT 0,
+    syncs INTEGER NOT NULL DEFAULT 0,
+    states INTEGER NOT NULL DEFAULT 0,
+    checker_runs INTEGER NOT NULL DEFAULT 0,
+    failed INTEGER NOT NULL DEFAULT 0,
+    exhaustive INTEGER NOT NULL DEFAULT 0,
+    seconds REAL NOT NULL DEFAULT 0
+);
+CREATE TABLE campaign_trace (
+    campaign INTEGER NOT NULL,
+    trace INTEGER NOT NULL,
+    PRIMARY KEY (campaign, trace)
+) WITHOUT ROWID;
+CREATE TABLE outcome_row (
+    id INTEGER PRIMARY KEY,
+    campaign INTEGER NOT NULL,
+    trace INTEGER NOT NULL,
+    cut INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    kind TEXT, -- NULL if it passed
+    cause TEXT,
+    output TEXT NOT NULL,
+    recipe TEXT NOT NULL
+);
+CREATE INDEX outcome_by_campaign ON outcome_row (campaign, cause);
+CREATE TABLE lost_run ( -- operations with consecutive numbers
+    outcome INTEGER NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    PRIMARY KEY (outcome, first)
+) WITHOUT ROWID;
+CREATE TABLE finding_row (
+    campaign INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    outcome INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    PRIMARY KEY (campaign, cause)
+) WITHOUT ROWID;
+
+CREATE VIEW campaigns AS
+SELECT id, started, workload, policy, model, seed, operations, syncs, states, checker_runs, failed,
+    exhaustive, round(seconds, 3) AS seconds
+FROM campaign_row;
+
+CREATE VIEW outcomes AS
+SELECT o.id AS id, o.campaign AS campaign, cut, digest,
+    CASE WHEN o.kind IS NULL THEN 'pass' ELSE 'fail' END AS verdict,
+    f.outcome AS finding, output, trace
+FROM outcome_row AS o LEFT JOIN finding_row AS f ON f.campaign = o.campaign AND f.cause = o.cause;
+
+CREATE VIEW findings AS
+SELECT outcome AS id, campaign, kind, summary,
+    (SELECT count(*) FROM outcome_row AS o WHERE o.campaign = f.campaign AND o.cause = f.cause)
+        AS states
+FROM finding_row AS f;
+
+CREATE VIEW operations AS
+SELECT campaign, trace, seq, pid, op, path, new_path, offset, length, process, ack
+FROM campaign_trace JOIN operation_row USING (trace);
+
+CREATE VIEW lost AS
+SELECT outcome, seq, op, path, new_path
+FROM lost_run JOIN outcome_row AS o ON o.id = outcome
+JOIN operation_row AS p ON p.trace = o.trace AND seq BETWEEN first AND last;
