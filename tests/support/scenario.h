@@ -1,0 +1,19 @@
+/* Workloads written as text, in the form of tests/litmus, and crash states as lines of text. */
+#pragma once
+
+#include "crashgen/search.h"
+
+/* The trace that recording it would give. Aborts on a step that cannot be done. */
+Trace *scenario_trace(const char *text);
+
+/* A valid scenario with this many steps after its setup, over a handful of names. */
+char *scenario_random(uint32_t seed, unsigned steps);
+
+/* The acks and the tree as one line. */
+char *tree_dump(const Tree *tree);
+
+/* The set of the dumps of every state that the model allows. */
+GHashTable *allowed_states(const Trace *trace, const char *model);
+GHashTable *state_set_new(void);
+/* A member of `some` that `all` lacks, or NULL. */
+const char *state_missing_from(GHashTable *some, GHashTable *all);

@@ -1,0 +1,84 @@
+#include "tests/unit/oracle.h"
+#include "tests/unit/suites.h"
+
+enum {
+    SEEDS_PER_TEST = 60
+};
+
+static void check_subset(GHashTable *some, GHashTable *all, const char *claim, const char *text)
+{
+    const char *missing = state_missing_from(some, all);
+    ck_assert_msg(!missing, "%s: %s in %s", claim, missing, text);
+}
+
+START_TEST(the_generator_agrees_with_brute_force)
+{
+    unsigned compared = 0;
+    for (uint32_t seed = (uint32_t)_i * SEEDS_PER_TEST; seed < (uint32_t)(_i + 1) * SEEDS_PER_TEST;
+         seed++) {
+        g_autofree char *text = scenario_random(seed, 3 + seed % 6);
+        g_autoptr(Trace) trace = scenario_trace(text);
+        g_autoptr(GHashTable) expected = oracle_states(trace, seed % 2);
+        if (!expected)
+            continue;
+        g_autoptr(GHashTable) found = allowed_states(trace, seed % 2 ? "strict" : "posix");
+        check_subset(expected, found, "missed", text);
+        check_subset(found, expected, "made up", text);
+        compared++;
+    }
+    ck_assert_uint_gt(compared, SEEDS_PER_TEST * 3 / 4);
+}
+END_TEST
+
+START_TEST(each_model_allows_what_the_narrower_ones_do)
+{
+    for (uint32_t seed = 0; seed < SEEDS_PER_TEST; seed++) {
+        g_autofree char *text = scenario_random(seed, 6);
+        g_autoptr(Trace) trace = scenario_trace(text);
+        g_autoptr(GHashTable) process = allowed_states(trace, "process");
+        g_autoptr(GHashTable) posix = allowed_states(trace, "posix");
+        g_autoptr(GHashTable) strict = allowed_states(trace, "strict");
+        check_subset(process, posix, "posix lacks", text);
+        check_subset(posix, strict, "strict lacks", text);
+    }
+}
+END_TEST
+
+static const struct {
+    const char *model, *scenario, *state;
+    bool is_allowed;
+} rulings[] = {
+    {"posix", "create log A;run:;rename log log.1;create log", "[] log=0:", false},
+    {"posix", "run:;create f A;fsync f;ack k", "[k]", true},
+    {"posix", "run:;mkdir d;create d/f;fsync d;ack k", "[k]", true},
+    {"posix", "create f A;run:;mkdir d;rename f d/f", "[]", false},
+    {"posix", "create a A;run:;link a b;unlink a", "[]", false},
+    {"posix", "mkdir d;create d/f;run:;unlink d/f;rmdir d;fsync .;ack k", "[k] d/", false},
+    {"posix", "create f A;run:;write f 0 B*10;write f 10 C*10", "[] f=4096:A*10+C*10+A*4076",
+     false},
+    {"posix", "create f AA;run:;write f 0 B;msync f 4096 4096;ack k", "[k] f=8192:A*8192", true},
+    {"posix", "create f AA;run:;write f 0 B;msync f 0 4096;ack k", "[k] f=8192:A*8192", false},
+    {"posix", "create f AA;run:;open f trunc dsync;write f 0 B;ack k", "[k] f=8192:B*4096+A*4096",
+     false},
+    {"posix", "create a;run:;rename a b;fdatasync b;fsync .;ack k", "[k] a=0:", false},
+    {"strict", "create a;run:;rename a b;fdatasync b;fsync .;ack k", "[k] a=0:", true},
+    {"strict", "create a;run:;rename a b;fsync .;fsync b;ack k", "[k] a=0:", false},
+    {"strict", "create a;run:;rename a b;syncfs;ack k", "[k] a=0:", false},
+    {"process", "run:;create f A;ack k", "[k] f=0:", false},
+};
+
+START_TEST(the_rules_decide_these_cases)
+{
+    g_autoptr(Trace) trace = scenario_trace(rulings[_i].scenario);
+    g_autoptr(GHashTable) states = allowed_states(trace, rulings[_i].model);
+    ck_assert_msg(g_hash_table_contains(states, rulings[_i].state) == rulings[_i].is_allowed, "%s",
+                  rulings[_i].scenario);
+}
+END_TEST
+
+void add_model_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, the_generator_agrees_with_brute_force, 0, 10);
+    tcase_add_test(tests, each_model_allows_what_the_narrower_ones_do);
+    tcase_add_loop_test(tests, the_rules_decide_these_cases, 0, G_N_ELEMENTS(rulings));
+}

@@ -1,0 +1,116 @@
+#include "crashgen/recipe.h"
+#include "crashgen/stages.h"
+#include "tests/support/scenario.h"
+#include "tests/unit/suites.h"
+#include "util/array.h"
+
+typedef struct {
+    Search search;
+    Cursor cursor;
+    GHashTable *dumps;
+} Probe;
+
+/* Every offer also goes through its recipe. */
+static Offer probe_offer(void *context, Seq cut, GArray *losses)
+{
+    Probe *probe = context;
+    const Effects *effects = probe->search.plan->effects;
+    g_autofree char *recipe = recipe_write(effects, losses);
+    g_autoptr(GArray) read = recipe_read(effects, cut, recipe, NULL);
+    bool is_same = read && read->len == losses->len;
+    for (guint i = 0; is_same && i < read->len; i++)
+        is_same =
+            g_array_index(read, Loss, i).effect == g_array_index(losses, Loss, i).effect &&
+            g_array_index(read, Loss, i).stopped_at == g_array_index(losses, Loss, i).stopped_at;
+    if (!is_same)
+        ck_abort_msg("the recipe '%s' reads back differently", recipe);
+    g_autoptr(State) state = state_new(effects, &probe->cursor, cut, losses);
+    g_autofree char *dump = tree_dump(&state->tree);
+    if (g_hash_table_contains(probe->dumps, dump))
+        return OFFER_SEEN;
+    return probe->search.budget && g_hash_table_add(probe->dumps, g_steal_pointer(&dump))
+               ? OFFER_NEW
+               : OFFER_STOP;
+}
+
+static bool never(void *context, Seq seq)
+{
+    return false;
+}
+
+static bool enumerate_only(Search *search)
+{
+    g_autoptr(Draft) draft = search->draft = draft_new(search->plan);
+    return search_exhaustively(search);
+}
+
+static GHashTable *sample(const Trace *trace, uint64_t budget, bool (*run)(Search *),
+                          bool *is_exhaustive)
+{
+    g_autoptr(Effects) effects = effects_new(trace, 4096, NULL);
+    g_autoptr(Plan) plan = plan_new(effects, model_named("posix", NULL));
+    Probe probe = {{.plan = plan,
+                    .budget = budget,
+                    .offer = probe_offer,
+                    .changes_promises = never,
+                    .context = &probe},
+                   cursor_new(trace),
+                   state_set_new()};
+    *is_exhaustive = run(&probe.search);
+    cursor_clear(&probe.cursor);
+    return probe.dumps;
+}
+
+START_TEST(exhaustive_means_every_state_and_the_budget_is_exact)
+{
+    for (uint32_t seed = (uint32_t)_i * 50; seed < (uint32_t)_i * 50 + 50; seed++) {
+        g_autofree char *text = scenario_random(seed, 6);
+        g_autoptr(Trace) trace = scenario_trace(text);
+        g_autoptr(GHashTable) all = allowed_states(trace, "posix");
+        const guint count = g_hash_table_size(all);
+        bool is_exhaustive;
+        g_autoptr(GHashTable) enumerated =
+            sample(trace, STATES_ALL, enumerate_only, &is_exhaustive);
+        ck_assert_msg(!state_missing_from(all, enumerated), "%s in %s",
+                      state_missing_from(all, enumerated), text);
+        g_autoptr(GHashTable) exact = sample(trace, count, search_run, &is_exhaustive);
+        ck_assert(is_exhaustive && g_hash_table_size(exact) == count);
+        g_autoptr(GHashTable) fewer = sample(trace, count - 1, search_run, &is_exhaustive);
+        ck_assert(!is_exhaustive && g_hash_table_size(fewer) == count - 1);
+    }
+}
+END_TEST
+
+START_TEST(what_cannot_be_seen_is_not_enumerated)
+{
+    g_autoptr(GString) text =
+        g_string_new("create f A;run:;open tmp creat;write tmp 0 T*10;unlink tmp;fsync .");
+    g_string_append(text, ";write f 0 A;write f 4096 Z*163840");
+    for (int i = 0; i < 25; i++)
+        g_string_append(text, ";truncate f 0;write f 0 B*10");
+    g_autoptr(Trace) trace = scenario_trace(text->str);
+    g_autoptr(GHashTable) states = allowed_states(trace, "posix");
+    ck_assert_uint_lt(g_hash_table_size(states), 400);
+}
+END_TEST
+
+START_TEST(one_race_in_a_long_trace_is_found_on_a_small_budget)
+{
+    g_autoptr(GString) text = g_string_new("create w A*8;create x;run:");
+    for (int i = 0; i < 2000; i++)
+        g_string_append_printf(
+            text, ";rename w v;fsync v%s;fsync .;write v 0 B*%d;fdatasync v;rename v w;fsync .",
+            i == 1234 ? ";write v 0 R*8;fdatasync v" : "", i % 8 + 1);
+    g_autoptr(Trace) trace = scenario_trace(text->str);
+    bool is_exhaustive;
+    g_autoptr(GHashTable) states = sample(trace, 10, search_run, &is_exhaustive);
+    ck_assert(g_hash_table_contains(states, "[] w=8:R*8 x=0:"));
+}
+END_TEST
+
+void add_search_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, exhaustive_means_every_state_and_the_budget_is_exact, 0, 4);
+    tcase_add_test(tests, what_cannot_be_seen_is_not_enumerated);
+    tcase_add_test(tests, one_race_in_a_long_trace_is_found_on_a_small_budget);
+}

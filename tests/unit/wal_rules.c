@@ -1,0 +1,105 @@
+#include "workloads/wal_rules.h"
+
+#include "crashgen/judge.h"
+#include "tests/support/scenario.h"
+#include "tests/unit/suites.h"
+
+#define OLD "000000010000000000000001"
+#define NEW "00000001000000000000000A"
+#define STATUS "archive_status/"
+#define START "mkdir archive_status;create " OLD " AA;"
+#define ARCHIVED START "create " STATUS OLD ".done;run:;"
+#define COMMIT ";write " NEW " 0 B;fdatasync " NEW
+
+static const struct {
+    const char *model, *scenario, *kind;
+} cases[] = {
+    {"posix", START "run:;rename " OLD " " NEW COMMIT, "lost-wal"},
+    {"posix", START "run:;rename " OLD " " NEW ";open " NEW " dsync;write " NEW " 0 B", "lost-wal"},
+    {"posix", START "run:;rename " OLD " " NEW ";write " NEW " 0 B", NULL},
+    {"posix", START "run:;rename " OLD " " NEW ";fsync ." COMMIT ";write " NEW " 100 C*5000", NULL},
+    {"strict", START "run:;rename " OLD " " NEW ";fsync ." COMMIT, "lost-wal"},
+    {"posix",
+     START "run:;write " OLD " 0 B;fdatasync " OLD ";rename " OLD " " NEW ";write " NEW " 0 C",
+     NULL},
+    {"process",
+     START "run:;write " OLD " 4096 B;fsync " OLD ";truncate " OLD " 0;write " OLD " 0 AB",
+     "lost-wal"},
+    {"posix", START "run:;create tmp ZZ;rename tmp " NEW, "short-segment"},
+    {"posix", START "run:;create tmp ZZ;fsync tmp;rename tmp " NEW, NULL},
+    {"posix", ARCHIVED "unlink " OLD ";unlink " STATUS OLD ".done;fsync .", "lost-status"},
+    {"posix", ARCHIVED "unlink " OLD ";fsync .;unlink " STATUS OLD ".done", NULL},
+    {"posix", START "run:;create " STATUS OLD ".done;unlink " OLD ";unlink " STATUS OLD ".done",
+     NULL},
+    {"process",
+     START "run:;create " STATUS OLD ".ready;unlink " OLD ";rename " STATUS OLD ".ready " STATUS OLD
+           ".done",
+     "unarchived"},
+    {"posix", START "run:;create tmp ZZ;fsync tmp;rename tmp " NEW ";create " STATUS NEW ".ready",
+     "unarchived"},
+    {"posix",
+     START "run:;create " STATUS OLD ".ready;rename " STATUS OLD ".ready " STATUS OLD
+           ".done;unlink " OLD,
+     NULL},
+    {"posix", START "create " STATUS NEW ".ready;run:;write " OLD " 0 B", NULL},
+    {"posix",
+     "mkdir pg_wal;create pg_wal/" OLD " A;run:;rename pg_wal/" OLD " pg_wal/" NEW
+     ";write pg_wal/" NEW " 0 B;fsync pg_wal/" NEW,
+     "lost-wal"},
+};
+
+typedef struct {
+    Judge judge;
+    GHashTable *kinds;
+} Survey;
+
+static Offer survey_state(void *context, Seq cut, GArray *losses)
+{
+    Survey *survey = context;
+    g_autoptr(State) state = judge_build(&survey->judge, cut, losses);
+    Knowledge *known = judge_recall(&survey->judge, state->digest);
+    g_auto(Verdict) verdict = {0};
+    survey->judge.checker->judge(survey->judge.checker, state, &verdict, NULL);
+    if (known->has_verdict) {
+        ck_assert_msg(g_strcmp0(known->verdict.kind, verdict.kind) == 0,
+                      "one digest, two verdicts");
+        return OFFER_SEEN;
+    }
+    knowledge_learn(known, &verdict);
+    if (verdict.kind)
+        g_hash_table_add(survey->kinds, g_strdup(verdict.kind));
+    return OFFER_NEW;
+}
+
+static bool always(void *context, Seq seq)
+{
+    return true;
+}
+
+START_TEST(each_rule_fires_when_it_should_and_only_then)
+{
+    g_autoptr(Trace) trace = scenario_trace(cases[_i].scenario);
+    g_autoptr(Effects) effects = effects_new(trace, 4096, NULL);
+    g_autoptr(Plan) plan = plan_new(effects, model_named(cases[_i].model, NULL));
+    g_autoptr(Checker) checker = wal_rules_new(NULL, plan, NULL);
+    g_autoptr(GHashTable) known = knowledge_table_new();
+    g_autoptr(GHashTable) kinds = state_set_new();
+    Survey survey = {judge_new(plan, checker, known), kinds};
+    ck_assert(search_run(&(Search){.plan = plan,
+                                   .budget = STATES_ALL,
+                                   .offer = survey_state,
+                                   .changes_promises = always,
+                                   .context = &survey}));
+    judge_clear(&survey.judge);
+    g_auto(GStrv) expected = g_strsplit(cases[_i].kind ?: "", " ", -1);
+    ck_assert_uint_eq(g_hash_table_size(kinds), g_strv_length(expected));
+    for (char **kind = expected; *kind; kind++)
+        ck_assert_msg(g_hash_table_contains(kinds, *kind), "no %s", *kind);
+}
+END_TEST
+
+void add_wal_rules_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, each_rule_fires_when_it_should_and_only_then, 0,
+                        G_N_ELEMENTS(cases));
+}
