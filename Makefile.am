@@ -17,8 +17,10 @@ libpowercut_a_SOURCES = \
 	util/file.c util/file.h \
 	util/hash.c util/hash.h \
 	util/interrupt.c util/interrupt.h \
+	util/mounts.c util/mounts.h \
 	util/process.c util/process.h \
 	util/quantity.c util/quantity.h \
+	util/scratch.c util/scratch.h \
 	util/table.c util/table.h \
 	util/text.c util/text.h \
 	trace/admit.c \
@@ -72,6 +74,7 @@ libpowercut_a_SOURCES = \
 	crashgen/shrink.c crashgen/shrink.h \
 	crashgen/stages.h \
 	crashgen/state.c crashgen/state.h \
+	crashgen/story.c crashgen/story.h \
 	results/database.c results/database.h \
 	results/load.c \
 	results/outcomes.c \
@@ -79,14 +82,31 @@ libpowercut_a_SOURCES = \
 	results/results.h \
 	results/seal.c results/seal.h \
 	results/traces.c \
+	workloads/cleanup_bench.c workloads/cleanup_bench.h \
+	workloads/lab.c workloads/lab.h \
+	workloads/lab_checker.c \
 	workloads/wal_promises.c workloads/wal_promises.h \
-	workloads/wal_rules.c workloads/wal_rules.h
+	workloads/wal_rules.c workloads/wal_rules.h \
+	workloads/wal/calls.c \
+	workloads/wal/clean.c \
+	workloads/wal/engine.h \
+	workloads/wal/policies.c \
+	workloads/wal/policy.h \
+	workloads/wal/record.h \
+	workloads/wal/recover.c \
+	workloads/wal/scheduler.c workloads/wal/scheduler.h \
+	workloads/wal/segments.c \
+	workloads/wal/wal.h \
+	workloads/wal/write.c
 
 powercut_SOURCES = \
+	cli/bench.c \
 	cli/campaign_options.c cli/campaign_options.h \
 	cli/check.c \
 	cli/cli.c cli/cli.h \
+	cli/demo.c \
 	cli/main.c \
+	cli/matrix.c cli/matrix.h \
 	cli/mount.c \
 	cli/query.c \
 	cli/record.c \
@@ -96,7 +116,9 @@ powercut_SOURCES = \
 	cli/run.c \
 	cli/show.c \
 	cli/summary.c cli/summary.h \
-	cli/trace.c
+	cli/trace.c \
+	cli/wal.c \
+	cli/wal_options.c cli/wal_options.h
 
 results/database.$(OBJEXT): results/schema.sql
 

@@ -3,6 +3,7 @@
 #include "cli/summary.h"
 #include "crashgen/command.h"
 #include "util/interrupt.h"
+#include "workloads/lab.h"
 #include "workloads/wal_rules.h"
 
 enum {
@@ -56,7 +57,8 @@ CheckerFactory *checker_factory(const char *type, GError **error)
     static const struct {
         const char *type;
         CheckerFactory *make;
-    } checkers[] = {{"command", command_checker_new}, {"check-wal", wal_rules_new}};
+    } checkers[] = {
+        {"command", command_checker_new}, {"check-wal", wal_rules_new}, {"wal", lab_checker_new}};
     for (size_t i = 0; i < G_N_ELEMENTS(checkers); i++)
         if (strcmp(type, checkers[i].type) == 0)
             return checkers[i].make;
@@ -116,10 +118,24 @@ bool campaign_flags_resolve(CampaignFlags *flags, const char *checker, const cha
            fail(error, "--sector: '%s' is not a power of two", flags->sector);
 }
 
-void campaigns_count(CampaignFlags *flags, const Campaign *campaign)
+bool run_campaigns(CampaignFlags *flags, Results *results, const char *workload, const char *policy,
+                   const GPtrArray *traces, Matrix *matrix, GError **error)
 {
-    g_string_append_printf(flags->ids, ",%" G_GINT64_FORMAT, campaign_row(campaign)->id);
-    flags->failed += campaign_row(campaign)->failed;
+    interrupt_catch();
+    for (guint i = 0; i < flags->models->len && !interrupt_signal(); i++) {
+        CampaignOptions options = flags->options;
+        options.model = flags->models->pdata[i];
+        options.workload = workload;
+        options.policy = policy;
+        CampaignRow row;
+        if (!campaign_run(results, &options, traces, &row, error))
+            return false;
+        g_string_append_printf(flags->ids, ",%" G_GINT64_FORMAT, row.id);
+        flags->failed += row.failed;
+        if (matrix)
+            matrix_add(matrix, &row);
+    }
+    return true;
 }
 
 Status campaigns_conclude(const CampaignFlags *flags, const Invocation *invocation,
@@ -134,19 +150,12 @@ Status campaigns_conclude(const CampaignFlags *flags, const Invocation *invocati
 }
 
 Status check_trace(CampaignFlags *flags, const Invocation *invocation, Results *results,
-                   const Trace *trace, const char *path, GError **error)
+                   const Trace *trace, GError **error)
 {
-    interrupt_catch();
-    for (guint i = 0; i < flags->models->len && !interrupt_signal(); i++) {
-        CampaignOptions options = flags->options;
-        options.model = flags->models->pdata[i];
-        options.workload = trace->workload;
-        g_autoptr(Campaign) campaign = campaign_new(results, &options);
-        if (!campaign_search(campaign, trace, path, 1, error))
-            return STATUS_ERROR;
-        campaigns_count(flags, campaign);
-    }
-    if (!print_campaigns(results, flags->ids->str, invocation->format, error))
+    g_autoptr(GPtrArray) traces = g_ptr_array_new();
+    g_ptr_array_add(traces, (void *)trace);
+    if (!run_campaigns(flags, results, trace->workload, NULL, traces, NULL, error) ||
+        !print_campaigns(results, flags->ids->str, invocation->format, error))
         return STATUS_ERROR;
     return campaigns_conclude(flags, invocation, results, error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "cli/matrix.h"
 #include "crashgen/campaign.h"
 
 typedef struct {
@@ -29,12 +30,13 @@ bool campaign_flags_resolve(CampaignFlags *flags, const char *checker, const cha
 /* NULL if there is no such type. */
 CheckerFactory *checker_factory(const char *type, GError **error);
 
-/* Counts a campaign in the summary and the exit status. */
-void campaigns_count(CampaignFlags *flags, const Campaign *campaign);
+/* One campaign for each model. `matrix` may be NULL. */
+bool run_campaigns(CampaignFlags *flags, Results *results, const char *workload, const char *policy,
+                   const GPtrArray *traces, Matrix *matrix, GError **error);
 /* Lists the findings for a person, and gives the exit status. */
 Status campaigns_conclude(const CampaignFlags *flags, const Invocation *invocation,
                           Results *results, GError **error);
 
-/* One campaign for each model, then the summary. */
+/* The campaigns on a trace of the user's own, then the summary. */
 Status check_trace(CampaignFlags *flags, const Invocation *invocation, Results *results,
-                   const Trace *trace, const char *path, GError **error);
+                   const Trace *trace, GError **error);

@@ -10,7 +10,7 @@ static Status run(Invocation *invocation, GError **error)
     const char *path = invocation->arguments[0];
     g_autoptr(Trace) trace = trace_open(path, error);
     g_autoptr(Results) results = trace ? results_open(invocation->db, RESULTS_CREATE, error) : NULL;
-    return results ? check_trace(&flags, invocation, results, trace, path, error) : STATUS_ERROR;
+    return results ? check_trace(&flags, invocation, results, trace, error) : STATUS_ERROR;
 }
 
 const Command check_command = {

@@ -13,13 +13,11 @@
 static bool write_acks(const Tree *tree, Fd directory)
 {
     const Inode *acks = tree_inode(tree, INO_ACKS);
-    g_autofree uint8_t *buffer = g_malloc(acks->size);
+    g_autofree char *text = inode_text(acks);
     g_auto(Fd) fd =
         acks->size ? openat(directory, ACKS_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)
                    : -1;
-    return !acks->size ||
-           file_write_at(fd, extents_view(acks->content, (Range){0, acks->size}, buffer),
-                         acks->size, 0);
+    return !acks->size || file_write_at(fd, text, acks->size, 0);
 }
 
 /* Somebody else's file must not be able to plant a program that runs as its owner. */

@@ -25,8 +25,7 @@ static Status run(Invocation *invocation, GError **error)
         !record_workload(invocation, &recording, &trace, error))
         return STATUS_ERROR;
     g_autoptr(Results) results = results_open(invocation->db, RESULTS_CREATE, error);
-    return results ? check_trace(&campaign, invocation, results, trace, recording.output, error)
-                   : STATUS_ERROR;
+    return results ? check_trace(&campaign, invocation, results, trace, error) : STATUS_ERROR;
 }
 
 const Command run_command = {

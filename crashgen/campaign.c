@@ -10,20 +10,22 @@
 
 enum {
     TICK = 100 * 1000,
-    TICKS_PER_SAVE = 5,
+    SAVE_INTERVAL = 5 * TICK,
     QUEUED_PER_JOB = 4,
     MAX_SIZE_BITS = 32
 };
 
-struct Campaign {
+typedef struct {
     Results *results;
     const CampaignOptions *options;
     CampaignRow row;
     GHashTable *known;
     Findings *findings;
     uint64_t spent; /* of the budget */
-    bool has_gaps;
-};
+    bool has_gaps, proves_nothing;
+    Progress progress;
+    int64_t next_tick, next_save;
+} Campaign;
 
 typedef struct {
     State *state;
@@ -48,48 +50,13 @@ typedef struct {
     const Plan *plan;
     Judge *judge;
     Search search;
-    int64_t trace_id;
     GThreadPool *workers;
     GAsyncQueue *finished;
     guint in_flight;
     GArray *failures;
-    Progress progress;
-    int64_t next_tick, last_save, ticks;
+    int64_t deadline;
     GError *error;
 } Pass;
-
-Campaign *campaign_new(Results *results, const CampaignOptions *options)
-{
-    Campaign *campaign = g_new(Campaign, 1);
-    *campaign = (Campaign){
-        .results = results,
-        .options = options,
-        .row = {.workload = options->workload,
-                .policy = options->policy,
-                .model = options->model->name,
-                .seed = options->seed,
-                .sector = options->sector,
-                .checker = options->checker.type,
-                .argument = options->checker.argument,
-                .directory = options->checker.directory,
-                .timeout = options->checker.timeout},
-        .known = knowledge_table_new(),
-        .findings = findings_new(),
-    };
-    return campaign;
-}
-
-void campaign_free(Campaign *campaign)
-{
-    g_hash_table_unref(campaign->known);
-    findings_free(campaign->findings);
-    g_free(campaign);
-}
-
-const CampaignRow *campaign_row(const Campaign *campaign)
-{
-    return &campaign->row;
-}
 
 static void keep_error(Pass *pass, GError *error)
 {
@@ -99,31 +66,28 @@ static void keep_error(Pass *pass, GError *error)
         pass->error = error;
 }
 
-static void save(Pass *pass)
+static bool save(Campaign *campaign, GError **error)
 {
-    CampaignRow *row = &pass->campaign->row;
     const int64_t now = g_get_monotonic_time();
-    row->seconds += (double)(now - pass->last_save) / G_TIME_SPAN_SECOND;
-    row->checker_runs += pass->judge->runs;
-    pass->judge->runs = 0;
-    pass->last_save = now;
-    GError *error = NULL;
-    if (!results_save(pass->campaign->results, row, &error) && !pass->error)
-        pass->error = g_steal_pointer(&error);
-    g_clear_error(&error);
+    campaign->row.seconds = (double)(now - campaign->progress.started) / G_TIME_SPAN_SECOND;
+    campaign->next_save = now + SAVE_INTERVAL;
+    return results_save(campaign->results, &campaign->row, error);
 }
 
 static void tick(Pass *pass)
 {
+    Campaign *campaign = pass->campaign;
     const int64_t now = g_get_monotonic_time();
-    if (now < pass->next_tick)
+    campaign->row.checker_runs += pass->judge->runs;
+    pass->judge->runs = 0;
+    if (now < campaign->next_tick)
         return;
-    pass->next_tick = now + TICK;
-    pass->progress.done = pass->campaign->row.states;
-    pass->progress.failed = pass->campaign->row.failed;
-    progress_show(&pass->progress);
-    if (++pass->ticks % TICKS_PER_SAVE == 0)
-        save(pass);
+    campaign->next_tick = now + TICK;
+    campaign->progress.done = campaign->row.states;
+    campaign->progress.failed = campaign->row.failed;
+    progress_show(&campaign->progress);
+    if (now >= campaign->next_save && !pass->error)
+        save(campaign, &pass->error);
 }
 
 /* Adds the state as an outcome, or gives the outcome that it is a smaller recipe. */
@@ -133,7 +97,7 @@ static void store(Pass *pass, const State *state, Knowledge *knowledge, const Ve
     const Effects *effects = pass->plan->effects;
     CampaignRow *row = &pass->campaign->row;
     const OutcomeRow outcome = {
-        .trace = pass->trace_id,
+        .trace = pass->plan->trace,
         .cut = state->cut,
         .digest = state->digest,
         .kind = verdict->kind,
@@ -142,14 +106,14 @@ static void store(Pass *pass, const State *state, Knowledge *knowledge, const Ve
         .lost = verdict->kind ? losses_ops(effects, state->losses) : NULL,
         .id = &knowledge->outcome,
     };
-    if (!knowledge->outcome) {
+    if (!knowledge->is_stored) {
         row->states++;
         row->failed += verdict->kind != NULL;
         if (verdict->kind && order)
             ARRAY_PUSH(pass->failures, Failure, knowledge, order, outcome.lost->len, state->cut,
                        g_strdup(outcome.recipe));
     }
-    knowledge->is_counted = true;
+    knowledge->is_counted = knowledge->is_stored = true;
     results_queue_outcome(pass->campaign->results, &outcome);
 }
 
@@ -158,7 +122,7 @@ static void work(void *job_pointer, void *pass_pointer)
     Job *job = job_pointer;
     const Pass *pass = pass_pointer;
     Checker *checker = pass->judge->checker;
-    if (interrupt_signal() || g_get_monotonic_time() > pass->progress.deadline)
+    if (interrupt_signal() || g_get_monotonic_time() > pass->deadline)
         job->knowledge = NULL; /* it waited too long */
     else
         checker->judge(checker, job->state, &job->verdict, &job->error);
@@ -196,7 +160,7 @@ static Offer offer(void *context, Seq cut, GArray *losses)
     Pass *pass = context;
     g_autoptr(State) state = judge_build(pass->judge, cut, losses);
     tick(pass);
-    if (pass->error || interrupt_signal() || g_get_monotonic_time() > pass->progress.deadline)
+    if (pass->error || interrupt_signal() || g_get_monotonic_time() > pass->deadline)
         return OFFER_STOP;
     Knowledge *knowledge = judge_recall(pass->judge, state->digest);
     if (knowledge->is_counted)
@@ -247,7 +211,7 @@ static bool place_failure(Pass *pass, Draft *draft, const Failure *failure)
                               &(FindingRow){finding->cause, finding->kind,
                                             g_strdup(finding->summary), &knowledge->outcome});
     }
-    results_queue_membership(campaign->results, failure->knowledge->outcome, finding->cause);
+    results_queue_membership(campaign->results, &failure->knowledge->outcome, finding->cause);
     return true;
 }
 
@@ -255,19 +219,17 @@ static void group_failures(Pass *pass)
 {
     g_autoptr(Draft) draft = pass->failures->len ? draft_new(pass->plan) : NULL;
     g_array_sort(pass->failures, smallest_first);
+    pass->campaign->progress.is_shrinking = true;
     ARRAY_EACH (Failure, failure, pass->failures) {
-        if (g_get_monotonic_time() > pass->next_tick) {
-            pass->next_tick = g_get_monotonic_time() + TICK;
-            progress_say("%s: shrinking, %td of %u failures done", pass->progress.label,
-                         failure - (Failure *)(void *)pass->failures->data, pass->failures->len);
-        }
         if (!pass->error)
             place_failure(pass, draft, failure);
         g_free(failure->recipe);
+        tick(pass);
     }
+    pass->campaign->progress.is_shrinking = false;
 }
 
-static bool check_final_state(Pass *pass, const char *path, GError **error)
+static bool check_final_state(Pass *pass, GError **error)
 {
     Campaign *campaign = pass->campaign;
     const Trace *trace = pass->plan->trace;
@@ -277,8 +239,7 @@ static bool check_final_state(Pass *pass, const char *path, GError **error)
         return false;
     campaign->row.operations += (uint64_t)trace->last;
     campaign->row.syncs += trace->sync_count;
-    if (!results_add_trace(campaign->results, &campaign->row, trace, path, &pass->trace_id, error))
-        return false;
+    results_queue_trace(campaign->results, trace);
     Knowledge *knowledge = judge_recall(pass->judge, state->digest);
     if (!knowledge->is_counted && pass->search.budget) {
         campaign->spent++;
@@ -295,41 +256,24 @@ static bool run_pass(Pass *pass, GError **error)
     Checker *checker = pass->judge->checker;
     if (!checker->is_quick)
         pass->workers = g_thread_pool_new(work, pass, (gint)campaign->options->jobs, false, NULL);
-    campaign->row.exhaustive = false;
     campaign->has_gaps |= !search_run(&pass->search);
     drain_to(pass, 0);
     if (pass->workers)
         g_thread_pool_free(pass->workers, false, true);
-    save(pass);
-    const bool proves_nothing =
+    campaign->proves_nothing =
         !pass->error && !interrupt_signal() && !checker_vouch(checker, &pass->error);
+    if (pass->failures->len && !checker->is_quick && !pass->error) /* shrinking may take long */
+        save(campaign, &pass->error);
     group_failures(pass);
-    campaign->row.exhaustive = !campaign->has_gaps;
-    save(pass);
-    progress_erase();
-    if (proves_nothing)
-        results_remove_campaign(campaign->results, campaign->row.id, NULL);
+    tick(pass);
     if (pass->error)
         g_propagate_error(error, pass->error);
     return !pass->error;
 }
 
-static uint64_t share_of_states(const Campaign *campaign, uint32_t traces_left)
-{
-    const uint64_t states = campaign->options->states;
-    return states == STATES_ALL ? states
-                                : (states - campaign->spent + traces_left - 1) / traces_left;
-}
-
-static int64_t deadline_of(const Campaign *campaign, int64_t now, uint32_t traces_left)
-{
-    const GTimeSpan time = campaign->options->time;
-    const GTimeSpan used = (GTimeSpan)(campaign->row.seconds * G_TIME_SPAN_SECOND);
-    return time ? now + (time - used) / traces_left : INT64_MAX;
-}
-
-bool campaign_search(Campaign *campaign, const Trace *trace, const char *path, uint32_t traces_left,
-                     GError **error)
+/* Spends the share of the budget that is due with `traces_left` to go, this one included. */
+static bool search_trace(Campaign *campaign, const Trace *trace, uint32_t traces_left,
+                         GError **error)
 {
     const CampaignOptions *options = campaign->options;
     g_autoptr(Effects) effects = effects_new(trace, options->sector, error);
@@ -352,6 +296,8 @@ bool campaign_search(Campaign *campaign, const Trace *trace, const char *path, u
     g_auto(Judge) judge = judge_new(plan, checker, campaign->known);
     g_autoptr(GAsyncQueue) finished = g_async_queue_new();
     g_autoptr(GArray) failures = ARRAY_NEW(Failure);
+    const int64_t now = g_get_monotonic_time();
+    const uint64_t share = (options->states - campaign->spent + traces_left - 1) / traces_left;
     Pass pass = {
         .campaign = campaign,
         .plan = plan,
@@ -359,19 +305,53 @@ bool campaign_search(Campaign *campaign, const Trace *trace, const char *path, u
         .finished = finished,
         .failures = failures,
         .search = {.plan = plan,
-                   .budget = share_of_states(campaign, traces_left),
-                   .seed = options->seed,
+                   .budget = options->states == STATES_ALL ? STATES_ALL : share,
+                   .seed = options->seed + traces_left - 1,
                    .offer = offer,
                    .changes_promises = changes_promises,
                    .context = &pass},
+        .deadline = now + (campaign->progress.deadline - now) / traces_left,
     };
-    if (!check_final_state(&pass, path, error))
-        return false;
-    const int64_t now = pass.last_save = g_get_monotonic_time();
-    pass.progress =
-        (Progress){.label = options->model->name,
-                   .total = options->states,
-                   .started = now - (int64_t)(campaign->row.seconds * G_TIME_SPAN_SECOND),
-                   .deadline = deadline_of(campaign, now, traces_left)};
-    return run_pass(&pass, error);
+    return check_final_state(&pass, error) && run_pass(&pass, error);
+}
+
+bool campaign_run(Results *results, const CampaignOptions *options, const GPtrArray *traces,
+                  CampaignRow *row, GError **error)
+{
+    const int64_t now = g_get_monotonic_time();
+    g_autofree char *label = g_strjoin(" ", options->model->name, options->policy, NULL);
+    Campaign campaign = {
+        .results = results,
+        .options = options,
+        .row = {.workload = options->workload,
+                .policy = options->policy,
+                .model = options->model->name,
+                .seed = options->seed,
+                .sector = options->sector,
+                .checker = options->checker.type,
+                .argument = options->checker.argument,
+                .directory = options->checker.directory,
+                .timeout = options->checker.timeout},
+        .known = knowledge_table_new(),
+        .findings = findings_new(),
+        .progress = {.label = label,
+                     .total = options->states,
+                     .started = now,
+                     .deadline = options->time ? now + options->time : INT64_MAX},
+        .next_save = now + SAVE_INTERVAL,
+    };
+    bool ok = true;
+    guint done = 0;
+    for (; ok && done < traces->len && !interrupt_signal(); done++)
+        ok = search_trace(&campaign, traces->pdata[done], traces->len - done, error);
+    campaign.row.exhaustive = ok && done == traces->len && !campaign.has_gaps;
+    if (campaign.proves_nothing || !campaign.row.operations)
+        results_abandon(results, &campaign.row);
+    else
+        ok = save(&campaign, ok ? error : NULL) && ok;
+    progress_erase();
+    *row = campaign.row;
+    g_hash_table_unref(campaign.known);
+    findings_free(campaign.findings);
+    return ok;
 }

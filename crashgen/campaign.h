@@ -17,18 +17,7 @@ typedef struct {
     uint32_t jobs, sector;
 } CampaignOptions;
 
-typedef struct Campaign Campaign;
-
-/* `options` must outlive the campaign. */
-Campaign *campaign_new(Results *results, const CampaignOptions *options);
-/* What a campaign found stays in the results, unless it turned out to prove nothing. */
-void campaign_free(Campaign *campaign);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Campaign, campaign_free)
-
-/* Spends the share of the budget that is due with `traces_left` to go, this one included.
- * `path` is where the trace can be found again, or NULL. An interrupt ends it early, as no error.
- */
-bool campaign_search(Campaign *campaign, const Trace *trace, const char *path, uint32_t traces_left,
-                     GError **error);
-
-const CampaignRow *campaign_row(const Campaign *campaign);
+/* `traces` share the budget. An interrupt ends it early, as no error. What it found stays in the
+ * results, unless it turned out to prove nothing. The row borrows the options' texts. */
+bool campaign_run(Results *results, const CampaignOptions *options, const GPtrArray *traces,
+                  CampaignRow *row, GError **error);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "crashgen/shrink.h"
+#include "crashgen/story.h"
 #include "trace/describe.h"
 #include "util/array.h"
 #include "util/text.h"
@@ -174,6 +175,16 @@ static void explain_losses(Explainer *explainer, const GArray *roots)
             "(`mount` cannot see sync or syncfs: if the program relies on those, use `record`)");
 }
 
+static void explain_story(Explainer *explainer, Seq lost)
+{
+    g_autoptr(GPtrArray) lines =
+        story_lines(&explainer->replica->cursor, lost, explainer->state->cut);
+    if (lines->len)
+        begin(explainer, "Story");
+    for (guint i = 0; i < lines->len; i++)
+        say(explainer, "%s", (const char *)lines->pdata[i]);
+}
+
 static void say_some(Explainer *explainer, char **lines, guint count, guint limit)
 {
     /* The end of a program's output tends to say the most. */
@@ -219,6 +230,8 @@ GArray *explain(Replica *replica, const char *results_path)
     explain_outcome(&explainer);
     explain_promises(&explainer, roots);
     explain_losses(&explainer, roots);
+    if (roots->len)
+        explain_story(&explainer, g_array_index(roots, Seq, 0));
     explain_verdict(&explainer, results_path);
     return explainer.paragraphs;
 }

@@ -8,7 +8,7 @@
 /* What is known of a digest. */
 typedef struct {
     bool is_counted; /* it was taken up as an outcome */
-    bool has_verdict;
+    bool has_verdict, is_stored;
     Verdict verdict; /* with the output only if it failed */
     int64_t outcome; /* its id in the results, once it is stored */
 } Knowledge;

@@ -32,7 +32,7 @@ static Seq strict_durable_at(const NextSyncs *next)
     return next->op->kind == OP_RENAME ? MAX(by_posix, next->fsync) : by_posix;
 }
 
-const Model models[] = {
+const Model all_models[] = {
     {.name = "process", .durable_at = process_durable_at},
     {.name = "posix", .durable_at = posix_durable_at},
     {.name = "strict", .durable_at = strict_durable_at, .rename_needs_file_sync = true},
@@ -42,7 +42,7 @@ const Model models[] = {
 const Model *model_named(const char *name, GError **error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
-    for (const Model *model = models; model->name; model++) {
+    for (const Model *model = all_models; model->name; model++) {
         if (g_ascii_strcasecmp(name, model->name) == 0)
             return model;
         g_string_append_printf(known, "%s%s", known->len ? ", " : "", model->name);

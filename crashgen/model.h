@@ -22,7 +22,7 @@ typedef struct {
 } Model;
 
 /* Narrowest first, and ended by a model with no name. */
-extern const Model models[];
+extern const Model all_models[];
 
 /* Ignores letter case. */
 const Model *model_named(const char *name, GError **error);

@@ -32,7 +32,9 @@ void progress_show(const Progress *progress)
         if (rate > 0)
             left = MIN(left, ((double)progress->total - (double)progress->done) / rate);
     }
-    if (left < 1e8)
+    if (progress->is_shrinking)
+        g_strlcpy(time_left, ", shrinking", sizeof time_left);
+    else if (left < 1e8)
         snprintf(time_left, sizeof time_left, ", %d:%02d left", (int)MAX(left, 0) / 60,
                  (int)MAX(left, 0) % 60);
     progress_say("%s: %" PRIu64 "%s states, %" PRIu64 " failed, %.0f/s%s", progress->label,

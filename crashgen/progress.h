@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     uint64_t total;   /* UINT64_MAX if unknown */
     int64_t started;  /* monotonic times */
     int64_t deadline; /* INT64_MAX if none */
+    bool is_shrinking;
 } Progress;
 
 void progress_show(const Progress *progress);

@@ -26,7 +26,8 @@ typedef struct {
 typedef struct {
     Search *search;
     GArray *races;
-    Rota *rota;
+    Rota *with_data, *others; /* a sync of data that was written under the name matters most */
+    uint32_t taken;
 } Races;
 
 /* Acks are what an outside checker goes by, so the cut takes in those that follow the sync. */
@@ -61,9 +62,8 @@ static void add_races(Races *races, File *file, Seq sync)
         const Op *named = effect_op(plan->effects, name->effect);
         const bool has_new_data = file->last_write > effect_at(plan->effects, name->effect)->seq;
         const Seq cut = cut_after(plan, sync, name->effect);
-        rota_add(races->rota,
-                 (uint32_t)HASH_OF(named->shape, op->kind, has_new_data, cut > sync,
-                                   named->pid == op->pid),
+        rota_add(has_new_data ? races->with_data : races->others,
+                 (uint32_t)HASH_OF(named->shape, op->kind, cut > sync, named->pid == op->pid),
                  races->races->len);
         ARRAY_PUSH(races->races, Race, cut, name->effect);
     }
@@ -91,9 +91,11 @@ static void find_races(Races *races)
 
 static bool next_race(void *stage, Candidate *candidate)
 {
-    const Races *races = stage;
+    Races *races = stage;
     uint32_t index;
-    if (!rota_take(races->rota, &index))
+    Rota *first = races->taken++ % 4 == 3 ? races->others : races->with_data;
+    if (!rota_take(first, &index) && !rota_take(races->with_data, &index) &&
+        !rota_take(races->others, &index))
         return false;
     const Race *race = &g_array_index(races->races, Race, index);
     *candidate = (Candidate){race->cut, race->name, 0};
@@ -110,8 +112,9 @@ static GArray *realize_race(void *stage, const Candidate *candidate)
 void search_races(Search *search)
 {
     g_autoptr(GArray) found = ARRAY_NEW(Race);
-    g_autoptr(Rota) rota = rota_new(search->random);
-    Races races = {search, found, rota};
+    g_autoptr(Rota) with_data = rota_new(search->random);
+    g_autoptr(Rota) others = rota_new(search->random);
+    Races races = {search, found, with_data, others, 0};
     find_races(&races);
     /* If they cannot all be tried, they must not crowd out every other kind of state. */
     const uint64_t budget = search->budget;

@@ -193,6 +193,17 @@ int recording_add_sync(Recording *recording, uint32_t pid, OpKind kind)
     return fs_commit(recording->fs, pid, (Op){.kind = kind, .ino = INO_ROOT});
 }
 
+pid_t recording_fork(Recording *recording)
+{
+    g_mutex_lock(&recording->fs->mutex); /* so the server holds no lock that the child needs */
+    const pid_t pid = fork();
+    if (pid == 0)
+        close_range(STDERR_FILENO + 1, ~0U, 0);
+    else
+        g_mutex_unlock(&recording->fs->mutex);
+    return pid;
+}
+
 /* A crash during the call leaves the mark and a durable trace, from which `restore` finishes. */
 static bool write_back(Recording *recording, GError **error)
 {
@@ -230,6 +241,8 @@ bool recording_finish(Recording *recording, Trace **trace, GError **error)
     if (ok && trace) {
         *trace = trace_open_fd(recording->trace_file, recording->trace_path, error);
         ok = *trace != NULL;
+        if (ok && !recording->is_temporary)
+            (*trace)->path = g_strdup(recording->trace_path);
     }
     recording_free(recording);
     return ok;

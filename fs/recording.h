@@ -25,5 +25,9 @@ bool recording_is_on(const Recording *recording, dev_t device);
 /* Records OP_SYNC or OP_SYNCFS, which FUSE does not pass on. Returns 0 or an errno. */
 int recording_add_sync(Recording *recording, uint32_t pid, OpKind kind);
 
+/* fork, for a workload that is our own code. It must not be threads of this process: were that
+ * killed, they would wait for ever for an answer from its filesystem. */
+pid_t recording_fork(Recording *recording);
+
 /* Writes the directory back, unmounts and frees. `trace`, unless NULL, gets what was recorded. */
 bool recording_finish(Recording *recording, Trace **trace, GError **error);

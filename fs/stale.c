@@ -2,40 +2,28 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <mntent.h>
-#include <stdio.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "trace/export.h"
 #include "trace/trace.h"
+#include "util/mounts.h"
 
 /* A symbolic link, since that is made in one step. */
 #define MARK_NAME ".powercut-recording"
 
 bool stale_is_mounted(const char *directory)
 {
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
-    struct mntent mount;
-    char strings[3 * PATH_MAX];
-    bool is_ours = false;
-    while (mounts && getmntent_r(mounts, &mount, strings, sizeof strings))
-        if (strcmp(mount.mnt_dir, directory) == 0)
-            is_ours = strcmp(mount.mnt_type, "fuse.powercut") == 0;
-    if (mounts)
-        endmntent(mounts);
-    return is_ours;
+    g_auto(Mount) mount = mount_holding(directory);
+    return g_strcmp0(mount.path, directory) == 0 && strcmp(mount.type, "fuse.powercut") == 0;
 }
 
 void stale_mount_clear(const char *directory)
 {
     struct statfs unused;
-    if (statfs(directory, &unused) == 0 || (errno != ENOTCONN && errno != ECONNABORTED) ||
-        !stale_is_mounted(directory) || umount2(directory, MNT_DETACH) == 0)
-        return;
-    char *command[] = {"fusermount3", "-uz", "--", (char *)directory, NULL};
-    g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL, NULL);
+    if (statfs(directory, &unused) != 0 && (errno == ENOTCONN || errno == ECONNABORTED) &&
+        stale_is_mounted(directory))
+        mount_detach(directory);
 }
 
 char *stale_resolve(const char *directory)

@@ -14,8 +14,8 @@ struct Results {
     GHashTable *statements;
     GError *error;
     GArray *outcomes, *findings, *memberships; /* waiting for results_save */
-    const Trace *unstored;                     /* too large to copy in before a failure needs it */
-    int64_t unstored_id;
+    GPtrArray *traces;
+    GHashTable *trace_ids; /* of the traces of the campaign under way */
 };
 
 /* A parameter. Write them with the macros below. */
@@ -64,6 +64,9 @@ bool database_check(Results *results, GError **error);
 void database_fail(Results *results, const char *reason);
 
 /* Within a transaction. */
+/* The operations, and the file unless it is large. */
+int64_t store_trace(Results *results, const Trace *trace);
 void store_trace_file(Results *results, int64_t id, const Trace *trace);
+
 void queues_init(Results *results);
 void queues_clear(Results *results);

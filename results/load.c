@@ -150,3 +150,15 @@ void stored_outcome_free(StoredOutcome *outcome)
     g_clear_pointer(&outcome->trace, trace_free);
     g_free(outcome);
 }
+
+bool results_rarest_finding(Results *results, const char *ids, int64_t *id, GError **error)
+{
+    g_autofree char *list = g_strdup_printf("[%s]", ids);
+    *id = row_integer(SQL(
+        results,
+        "WITH own AS (SELECT * FROM campaigns WHERE id IN (SELECT value FROM json_each(?))) "
+        "SELECT f.id FROM findings AS f JOIN own AS c ON c.id = f.campaign "
+        "ORDER BY (SELECT sum(failed > 0) FROM own WHERE policy = c.policy), f.states DESC, f.id",
+        TEXT(list)));
+    return database_check(results, error);
+}

@@ -1,9 +1,10 @@
 /* Storing campaigns, outcomes and findings. */
 #include "results/database.h"
+#include "results/seal.h"
 #include "util/array.h"
 
 typedef struct {
-    int64_t outcome;
+    const int64_t *outcome;
     Hash cause;
 } Membership;
 
@@ -22,6 +23,8 @@ static void clear_finding(void *finding)
 
 void queues_init(Results *results)
 {
+    results->traces = g_ptr_array_new();
+    results->trace_ids = g_hash_table_new(NULL, NULL);
     results->outcomes = ARRAY_NEW(OutcomeRow);
     results->findings = ARRAY_NEW(FindingRow);
     results->memberships = ARRAY_NEW(Membership);
@@ -31,9 +34,24 @@ void queues_init(Results *results)
 
 void queues_clear(Results *results)
 {
+    g_ptr_array_unref(results->traces);
+    g_hash_table_unref(results->trace_ids);
     g_array_unref(results->outcomes);
     g_array_unref(results->findings);
     g_array_unref(results->memberships);
+}
+
+static void empty_queues(Results *results)
+{
+    g_ptr_array_set_size(results->traces, 0);
+    g_array_set_size(results->outcomes, 0);
+    g_array_set_size(results->findings, 0);
+    g_array_set_size(results->memberships, 0);
+}
+
+void results_queue_trace(Results *results, const Trace *trace)
+{
+    g_ptr_array_add(results->traces, (void *)trace);
 }
 
 void results_queue_outcome(Results *results, const OutcomeRow *outcome)
@@ -46,7 +64,7 @@ void results_queue_finding(Results *results, const FindingRow *finding)
     g_array_append_vals(results->findings, finding, 1);
 }
 
-void results_queue_membership(Results *results, int64_t outcome, Hash cause)
+void results_queue_membership(Results *results, const int64_t *outcome, Hash cause)
 {
     ARRAY_PUSH(results->memberships, Membership, outcome, cause);
 }
@@ -65,24 +83,25 @@ static void save_lost(Results *results, int64_t outcome, const GArray *lost)
 static void save_outcome(Results *results, int64_t campaign, const OutcomeRow *outcome)
 {
     char digest[HASH_TEXT_SIZE];
+    const int64_t trace =
+        (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(results->trace_ids, outcome->trace));
     if (*outcome->id) {
         SQL(results, "UPDATE outcome_row SET trace = ?, cut = ?, recipe = ? WHERE id = ?",
-            INTEGER(outcome->trace), INTEGER(outcome->cut), TEXT(outcome->recipe),
-            INTEGER(*outcome->id));
+            INTEGER(trace), INTEGER(outcome->cut), TEXT(outcome->recipe), INTEGER(*outcome->id));
         SQL(results, "DELETE FROM lost_run WHERE outcome = ?", INTEGER(*outcome->id));
     } else {
         SQL(results,
             "INSERT INTO outcome_row (campaign, trace, cut, digest, kind, output, recipe) "
             "VALUES (?, ?, ?, ?, ?, ?, ?)",
-            INTEGER(campaign), INTEGER(outcome->trace), INTEGER(outcome->cut),
+            INTEGER(campaign), INTEGER(trace), INTEGER(outcome->cut),
             TEXT(hash_format(outcome->digest, digest)), TEXT(outcome->kind),
             TEXT(outcome->output ?: ""), TEXT(outcome->recipe));
         *outcome->id = sqlite3_last_insert_rowid(results->sqlite);
     }
     if (outcome->lost)
         save_lost(results, *outcome->id, outcome->lost);
-    if (outcome->kind && results->unstored)
-        store_trace_file(results, results->unstored_id, g_steal_pointer(&results->unstored));
+    if (outcome->kind)
+        store_trace_file(results, trace, outcome->trace);
 }
 
 static void save_membership(Results *results, Membership membership)
@@ -93,12 +112,40 @@ static void save_membership(Results *results, Membership membership)
         "UPDATE outcome_row SET cause = ? WHERE id = ? AND NOT EXISTS (SELECT 1 FROM "
         "finding_row AS f WHERE f.campaign = outcome_row.campaign AND f.cause = outcome_row.cause "
         "AND f.outcome = outcome_row.id)",
-        TEXT(hash_format(membership.cause, cause)), INTEGER(membership.outcome));
+        TEXT(hash_format(membership.cause, cause)), INTEGER(*membership.outcome));
 }
 
-bool results_save(Results *results, const CampaignRow *campaign, GError **error)
+static int64_t add_campaign(Results *results, const CampaignRow *campaign)
 {
+    g_autofree char *here = campaign->argument ? getcwd(NULL, 0) : NULL;
+    g_autofree char *seal = campaign->argument ? seal_checker(campaign->checker, campaign->argument,
+                                                              campaign->directory, here)
+                                               : NULL;
+    SQL(results,
+        "INSERT INTO campaign_row (workload, policy, model, seed, sector, checker, argument, "
+        "directory, working_directory, timeout_us, seal) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        TEXT(campaign->workload), TEXT(campaign->policy), TEXT(campaign->model),
+        INTEGER(campaign->seed), INTEGER(campaign->sector), TEXT(campaign->checker),
+        TEXT(campaign->argument), TEXT(campaign->directory), TEXT(here), INTEGER(campaign->timeout),
+        TEXT(seal));
+    return sqlite3_last_insert_rowid(results->sqlite);
+}
+
+bool results_save(Results *results, CampaignRow *campaign, GError **error)
+{
+    if (campaign->is_unsaveable) {
+        empty_queues(results);
+        return fail(error, "%s lacks a part of the campaign", results->path);
+    }
     database_begin(results);
+    if (!campaign->id)
+        campaign->id = add_campaign(results, campaign);
+    for (guint i = 0; i < results->traces->len; i++) {
+        const int64_t id = store_trace(results, results->traces->pdata[i]);
+        g_hash_table_insert(results->trace_ids, results->traces->pdata[i], GSIZE_TO_POINTER(id));
+        SQL(results, "INSERT OR IGNORE INTO campaign_trace VALUES (?, ?)", INTEGER(campaign->id),
+            INTEGER(id));
+    }
     ARRAY_EACH (const OutcomeRow, outcome, results->outcomes)
         save_outcome(results, campaign->id, outcome);
     ARRAY_EACH (const FindingRow, finding, results->findings) {
@@ -106,7 +153,7 @@ bool results_save(Results *results, const CampaignRow *campaign, GError **error)
         SQL(results, "REPLACE INTO finding_row VALUES (?, ?, ?, ?, ?)", INTEGER(campaign->id),
             TEXT(hash_format(finding->cause, cause)), INTEGER(*finding->smallest),
             TEXT(finding->kind), TEXT(finding->summary));
-        save_membership(results, (Membership){*finding->smallest, finding->cause});
+        save_membership(results, (Membership){finding->smallest, finding->cause});
     }
     ARRAY_EACH (const Membership, membership, results->memberships)
         save_membership(results, *membership);
@@ -116,14 +163,17 @@ bool results_save(Results *results, const CampaignRow *campaign, GError **error)
         INTEGER(campaign->operations), INTEGER(campaign->syncs), INTEGER(campaign->states),
         INTEGER(campaign->checker_runs), INTEGER(campaign->failed), INTEGER(campaign->exhaustive),
         REAL(campaign->seconds), INTEGER(campaign->id));
-    g_array_set_size(results->outcomes, 0);
-    g_array_set_size(results->findings, 0);
-    g_array_set_size(results->memberships, 0);
-    return database_check(results, error);
+    empty_queues(results);
+    campaign->is_unsaveable = !database_check(results, error);
+    return !campaign->is_unsaveable;
 }
 
-bool results_remove_campaign(Results *results, int64_t id, GError **error)
+void results_abandon(Results *results, const CampaignRow *campaign)
 {
+    const int64_t id = campaign->id;
+    empty_queues(results);
+    if (!id)
+        return;
     database_begin(results);
     SQL(results,
         "DELETE FROM lost_run WHERE outcome IN (SELECT id FROM outcome_row WHERE campaign = ?)",
@@ -132,5 +182,5 @@ bool results_remove_campaign(Results *results, int64_t id, GError **error)
     SQL(results, "DELETE FROM finding_row WHERE campaign = ?", INTEGER(id));
     SQL(results, "DELETE FROM campaign_trace WHERE campaign = ?", INTEGER(id));
     SQL(results, "DELETE FROM campaign_row WHERE id = ?", INTEGER(id));
-    return database_check(results, error);
+    database_check(results, NULL);
 }

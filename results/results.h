@@ -31,16 +31,12 @@ typedef struct {
     uint64_t operations, syncs, states, checker_runs, failed;
     bool exhaustive;
     double seconds;
+    bool is_unsaveable; /* a save failed, and the ids from it mean nothing */
 } CampaignRow;
-
-/* Adds the campaign too, if it is new. The trace must live until the last results_save for it. */
-bool results_add_trace(Results *results, CampaignRow *campaign, const Trace *trace,
-                       const char *path, int64_t *trace_id, GError **error);
-bool results_remove_campaign(Results *results, int64_t id, GError **error);
 
 typedef struct {
     int64_t *id; /* set when it is saved; if it is set already, that outcome is rewritten */
-    int64_t trace;
+    const Trace *trace;
     Seq cut;
     Hash digest;
     const char *kind;
@@ -55,13 +51,21 @@ typedef struct {
     const int64_t *smallest;
 } FindingRow;
 
-/* These take over what is not const, and wait for results_save. */
+/* These take over what is not const, and wait for results_save. The rest must live until the
+ * campaign's last save. */
+void results_queue_trace(Results *results, const Trace *trace);
 void results_queue_outcome(Results *results, const OutcomeRow *outcome);
 void results_queue_finding(Results *results, const FindingRow *finding);
-void results_queue_membership(Results *results, int64_t outcome, Hash cause);
+void results_queue_membership(Results *results, const int64_t *outcome, Hash cause);
 
 /* A crash during the call leaves all of the queue or none. After it, all is durable. */
-bool results_save(Results *results, const CampaignRow *campaign, GError **error);
+bool results_save(Results *results, CampaignRow *campaign, GError **error);
+/* Drops the queue, and what was saved of the campaign. */
+void results_abandon(Results *results, const CampaignRow *campaign);
+
+/* Of the campaigns in `ids`, an SQL list: a finding of the policy that failed in the fewest. 0 if
+ * there is none. */
+bool results_rarest_finding(Results *results, const char *ids, int64_t *id, GError **error);
 
 /* An outcome, with all that it takes to build and check it again. */
 typedef struct {

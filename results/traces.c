@@ -2,7 +2,6 @@
 #include <zstd.h>
 
 #include "results/database.h"
-#include "results/seal.h"
 #include "trace/describe.h"
 
 /* A long window finds content that is repeated far apart, as in a recycled WAL. */
@@ -49,43 +48,18 @@ static void store_operations(Results *results, int64_t id, const Trace *trace)
     }
 }
 
-static int64_t add_campaign(Results *results, const CampaignRow *campaign)
-{
-    g_autofree char *here = getcwd(NULL, 0);
-    g_autofree char *seal = campaign->argument ? seal_checker(campaign->checker, campaign->argument,
-                                                              campaign->directory, here)
-                                               : NULL;
-    SQL(results,
-        "INSERT INTO campaign_row (workload, policy, model, seed, sector, checker, argument, "
-        "directory, working_directory, timeout_us, seal) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        TEXT(campaign->workload), TEXT(campaign->policy), TEXT(campaign->model),
-        INTEGER(campaign->seed), INTEGER(campaign->sector), TEXT(campaign->checker),
-        TEXT(campaign->argument), TEXT(campaign->directory), TEXT(here), INTEGER(campaign->timeout),
-        TEXT(seal));
-    return sqlite3_last_insert_rowid(results->sqlite);
-}
-
-bool results_add_trace(Results *results, CampaignRow *campaign, const Trace *trace,
-                       const char *path, int64_t *trace_id, GError **error)
+int64_t store_trace(Results *results, const Trace *trace)
 {
     char digest[HASH_TEXT_SIZE];
     const size_t size = g_bytes_get_size(trace->file);
-    g_autofree char *resolved = path ? path_resolve(path) : NULL;
-    database_begin(results);
-    if (!campaign->id)
-        campaign->id = add_campaign(results, campaign);
-    const int64_t id = *trace_id = row_integer(
+    const int64_t id = row_integer(
         SQL(results,
             "INSERT INTO trace_row (digest, size, path) VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
             "SET path = excluded.path RETURNING id",
-            TEXT(hash_format(trace->id, digest)), INTEGER(size), TEXT(resolved)));
+            TEXT(hash_format(trace->id, digest)), INTEGER(size), TEXT(trace->path)));
     if (!SQL(results, "SELECT 1 FROM operation_row WHERE trace = ?", INTEGER(id)))
         store_operations(results, id, trace);
-    SQL(results, "INSERT OR IGNORE INTO campaign_trace VALUES (?, ?)", INTEGER(campaign->id),
-        INTEGER(id));
-    results->unstored = size > ALWAYS_STORED ? trace : NULL;
-    results->unstored_id = id;
-    if (!results->unstored)
+    if (size <= ALWAYS_STORED)
         store_trace_file(results, id, trace);
-    return database_check(results, error);
+    return id;
 }

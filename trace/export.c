@@ -4,7 +4,6 @@
 #include "trace/export.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -191,10 +190,7 @@ static bool add_name(Export *export, Fd dir, const Edge *entry, const Inode *ino
     if (S_ISDIR(inode->mode)) {
         result = mkdirat(dir, entry->name, S_IRWXU);
     } else if (S_ISLNK(inode->mode)) {
-        uint8_t buffer[PATH_MAX];
-        g_autofree char *target =
-            g_strndup((const char *)extents_view(inode->content, (Range){0, inode->size}, buffer),
-                      inode->size);
+        g_autofree char *target = inode_text(inode);
         result = symlinkat(target, dir, entry->name);
     } else {
         result = mknodat(dir, entry->name, (inode->mode & S_IFMT) | S_IRUSR | S_IWUSR, 0);

@@ -2,7 +2,7 @@
  *
  *   "powercut-trace\n\0", a 32-bit version, then records:
  *   RECORD_INFO, the operations that build the starting tree, RECORD_START,
- *   the recorded operations among RECORD_ACTORs, RECORD_END.
+ *   the recorded operations among RECORD_ACTORs, RECORD_SITEs, RECORD_END.
  *
  * A record is a RecordHeader, then name and new_name, each with its NUL, then `length` bytes of
  * data if has_data is 1. A file that stops before RECORD_END is a recording that was killed: it
@@ -33,6 +33,7 @@ typedef enum {
     RECORD_START,
     RECORD_ACTOR, /* from here on `pid` is called `name` */
     RECORD_END,
+    RECORD_SITE, /* the call stack numbered `site` is `name`; they come last, numbered from 1 */
 } RecordKind;
 
 enum {
@@ -43,13 +44,13 @@ typedef struct {
     uint32_t header_checksum; /* low half of XXH3-64 of the rest of the header */
     uint16_t kind, has_data;
     uint16_t name_size, new_name_size; /* 0 for no name */
-    uint32_t pid, ino, dir, new_dir, mode, uid, gid;
+    uint32_t pid, ino, dir, new_dir, mode, uid, gid, site, error;
     uint64_t offset, length;
     int64_t time;
     uint64_t body_checksum; /* XXH3-64 of name, new_name and data, added up as 1:3:5 */
 } RecordHeader;
 
-_Static_assert(sizeof(RecordHeader) == 72, "no padding");
+_Static_assert(sizeof(RecordHeader) == 80, "no padding");
 
 static inline uint32_t record_header_checksum(const RecordHeader *header)
 {

@@ -160,7 +160,7 @@ void map_remove(const MapType *type, Map *map, uint64_t first, uint64_t last)
 {
     if (!top_within(*map, first, last))
         return;
-    while ((*map)->key < first || (*map)->key > last) {
+    while (*map && ((*map)->key < first || (*map)->key > last)) {
         Map node = *map = own(type, *map);
         map = node->key < first ? &node->right : &node->left;
     }

@@ -67,6 +67,8 @@ typedef struct {
     int64_t time; /* nanoseconds since 1970 */
     const char *name, *new_name;
     const uint8_t *data;
+    uint32_t site;  /* its call stack; 0 if that was not noted */
+    uint32_t error; /* of a sync that was made to fail: its errno */
     /* Not stored, but worked out when a trace is read. */
     const char *actor; /* the name of `pid` */
     Ino replaced;      /* what new_name was before */

@@ -60,6 +60,8 @@ static ReadResult read_record(Reader *reader, RecordHeader *header, Op *op)
         .mode = header->mode,
         .uid = header->uid,
         .gid = header->gid,
+        .site = header->site,
+        .error = header->error,
         .offset = header->offset,
         .length = header->length,
         .time = header->time,
@@ -92,6 +94,9 @@ static bool accept_record(Reader *reader, unsigned kind, Op *op)
     case RECORD_ACTOR:
         g_hash_table_insert(reader->actors, GUINT_TO_POINTER(op->pid), (void *)op->name);
         return true;
+    case RECORD_SITE:
+        g_ptr_array_add(trace->sites, (void *)op->name);
+        return op->name && op->site == trace->sites->len;
     case RECORD_END:
         trace->is_complete = true;
         return reader->has_started;
@@ -190,6 +195,7 @@ Trace *trace_parse(GBytes *file, GError **error)
     *trace = (Trace){.file = g_bytes_ref(file),
                      .ops = g_array_new(false, false, sizeof(Op)),
                      .lives = ARRAY_NEW(Life),
+                     .sites = g_ptr_array_new(),
                      .snapshots = ARRAY_NEW(Tree)};
     return read_records(trace, error) && replay(trace, error) ? g_steal_pointer(&trace) : NULL;
 }
@@ -215,10 +221,14 @@ Trace *trace_open_fd(Fd fd, const char *name, GError **error)
 Trace *trace_open(const char *path, GError **error)
 {
     g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd >= 0)
-        return trace_open_fd(fd, path, error);
-    error_set(error, errno, "cannot open the trace %s", path);
-    return NULL;
+    if (fd < 0) {
+        error_set(error, errno, "cannot open the trace %s", path);
+        return NULL;
+    }
+    Trace *trace = trace_open_fd(fd, path, error);
+    if (trace)
+        trace->path = path_resolve(path);
+    return trace;
 }
 
 void trace_free(Trace *trace)
@@ -226,9 +236,11 @@ void trace_free(Trace *trace)
     ARRAY_EACH (Tree, snapshot, trace->snapshots)
         tree_clear(snapshot);
     g_array_unref(trace->snapshots);
+    g_ptr_array_unref(trace->sites);
     g_array_unref(trace->lives);
     g_array_unref(trace->ops);
     g_bytes_unref(trace->file);
+    g_free(trace->path);
     g_free(trace);
 }
 

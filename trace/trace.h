@@ -24,8 +24,10 @@ typedef struct {
     Ino last_ino;
     uint32_t sync_count;
     uint64_t acks_size;
+    char *path; /* where it can be found again; may be NULL */
     GBytes *file;
     GArray *ops;
+    GPtrArray *sites;
     GArray *lives;     /* of Life, by inode */
     GArray *snapshots; /* of the tree, evenly spaced from cut 0 */
     Seq snapshot_spacing;
@@ -41,6 +43,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
 static inline const Op *trace_op(const Trace *trace, Seq seq)
 {
     return &g_array_index(trace->ops, Op, seq - trace->first);
+}
+
+/* The operation's call stack, or NULL: a frame to a line, innermost first, starting with the
+ * program's own code. */
+static inline const char *trace_stack(const Trace *trace, const Op *op)
+{
+    return op->site && op->site <= trace->sites->len ? trace->sites->pdata[op->site - 1] : NULL;
 }
 
 static inline const Op *trace_birth(const Trace *trace, Ino ino)

@@ -68,6 +68,12 @@ void inode_resize(Inode *inode, uint64_t size)
     inode->size = size;
 }
 
+char *inode_text(const Inode *inode)
+{
+    uint8_t *text = g_malloc0(inode->size + 1);
+    return memmove(text, extents_view(inode->content, (Range){0, inode->size}, text), inode->size);
+}
+
 uint64_t entry_key(const char *name)
 {
     return (uint64_t)hash_text(name) >> 1;

@@ -37,6 +37,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tree, tree_clear)
 const Inode *tree_inode(const Tree *tree, Ino ino);
 Inode *tree_edit(Tree *tree, Ino ino);
 void inode_resize(Inode *inode, uint64_t size);
+/* A copy of the whole content, with a NUL after it. */
+char *inode_text(const Inode *inode);
 
 /* INO_NONE if the name, or the directory, is absent. */
 Ino tree_lookup(const Tree *tree, Ino dir, const char *name);

@@ -120,6 +120,8 @@ static int append_record(Writer *writer, unsigned kind, const Op *op)
         .mode = op->mode,
         .uid = op->uid,
         .gid = op->gid,
+        .site = op->site,
+        .error = op->error,
         .offset = op->offset,
         .length = op->length,
         .time = op->time,
@@ -155,6 +157,12 @@ int writer_start(Writer *writer)
 int writer_name_actor(Writer *writer, uint32_t pid, const char *name)
 {
     return append_record(writer, RECORD_ACTOR, &(Op){.pid = pid, .name = name});
+}
+
+int writer_name_site(Writer *writer, uint32_t site, const char *stack)
+{
+    g_autofree char *bounded = g_strndup(stack, MAX_TEXT);
+    return append_record(writer, RECORD_SITE, &(Op){.site = site, .name = bounded});
 }
 
 /* Makes the last window cover whatever record comes next. */

@@ -20,6 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Writer, writer_free)
 int writer_begin(Writer *writer, const char *directory, const char *workload, bool sees_sync);
 int writer_start(Writer *writer);
 int writer_name_actor(Writer *writer, uint32_t pid, const char *name);
+int writer_name_site(Writer *writer, uint32_t site, const char *stack);
 /* Appends an operation that `tree` admits, and applies it. */
 int writer_commit(Writer *writer, Tree *tree, const Op *op);
 int writer_finish(Writer *writer);

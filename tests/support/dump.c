@@ -4,13 +4,6 @@
 #include "tests/support/scenario.h"
 #include "util/array.h"
 
-static char *content_of(const Inode *inode)
-{
-    char *text = g_malloc0(inode->size + 1);
-    return memmove(text, extents_view(inode->content, (Range){0, inode->size}, (uint8_t *)text),
-                   inode->size);
-}
-
 static void dump_runs(GString *line, const char *bytes, uint64_t size)
 {
     g_string_append_printf(line, "=%" PRIu64 ":", size);
@@ -42,7 +35,7 @@ static void dump_directory(GString *line, const Tree *tree, Ino dir, const char 
         const Inode *inode = tree_inode(tree, entry->ino);
         g_autofree char *path =
             g_strconcat(prefix, entry->name, S_ISDIR(inode->mode) ? "/" : "", NULL);
-        g_autofree char *content = content_of(inode);
+        g_autofree char *content = inode_text(inode);
         const char *first = g_hash_table_lookup(first_names, GUINT_TO_POINTER(entry->ino));
         g_string_append_printf(line, " %s", path);
         if (first) {
@@ -61,7 +54,7 @@ static void dump_directory(GString *line, const Tree *tree, Ino dir, const char 
 
 char *tree_dump(const Tree *tree)
 {
-    g_autofree char *acks = content_of(tree_inode(tree, INO_ACKS));
+    g_autofree char *acks = inode_text(tree_inode(tree, INO_ACKS));
     GString *line = g_string_new(NULL);
     g_string_printf(line, "[%s]", g_strdelimit(g_strchomp(acks), "\n", ','));
     g_autoptr(GHashTable) first_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);

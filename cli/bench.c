@@ -1,0 +1,101 @@
+#include <sys/statvfs.h>
+
+#include "cli/cli.h"
+#include "cli/wal_options.h"
+#include "util/array.h"
+#include "util/interrupt.h"
+#include "workloads/cleanup_bench.h"
+
+enum {
+    MAX_FILES = 100 * 1000
+};
+
+static void contender_free(void *contender)
+{
+    ((Contender *)contender)->free(contender);
+}
+
+static bool parse_file_counts(const char *list, uint64_t segment_size, const Scratch *scratch,
+                              GArray *counts, GError **error)
+{
+    g_auto(GStrv) words = cli_list("--files", list, error);
+    struct statvfs room = {0};
+    fstatvfs(scratch->fd, &room);
+    for (char **word = words; word && *word; word++) {
+        uint64_t files;
+        if (!cli_count("--files", *word, 1, MAX_FILES, &files, error))
+            return false;
+        if (room.f_blocks && (files + 1) * segment_size > room.f_bavail * room.f_frsize) {
+            g_autofree char *needed =
+                g_format_size_full((files + 1) * segment_size, G_FORMAT_SIZE_IEC_UNITS);
+            return fail(error, "--files: %s segments take %s, more than is free there", *word,
+                        needed);
+        }
+        g_array_append_val(counts, files);
+    }
+    return words != NULL;
+}
+
+static bool add_policies(GPtrArray *contenders, const char *list, const Scratch *scratch,
+                         uint64_t segment_size, GError **error)
+{
+    g_auto(GStrv) names = cli_list("--policy", list, error);
+    for (char **name = names; name && *name; name++) {
+        Contender *contender = policy_contender_new(*name, scratch, segment_size, error);
+        if (!contender)
+            return false;
+        g_ptr_array_add(contenders, contender);
+    }
+    return names != NULL;
+}
+
+static Status run(Invocation *invocation, GError **error)
+{
+    g_autofree char *policy = NULL, *files = NULL, *size = NULL, *runs = NULL, *warm_ups = NULL;
+    ADD_OPTIONS(
+        invocation,
+        TEXT_OPTION("policy", 0, &policy, "LIST",
+                    "Policies of the built-in WAL (remove-per-file,remove-batched)"),
+        TEXT_OPTION("files", 0, &files, "LIST", "Segments for each cleanup (1,8,32,64,128)"),
+        TEXT_OPTION("segment-size", 0, &size, "BYTES", "A power of two (16MiB)"),
+        TEXT_OPTION("runs", 0, &runs, "N", "Timed runs (5)"),
+        TEXT_OPTION("warm-ups", 0, &warm_ups, "N", "Runs before those (3)"));
+    cli_add_format(invocation);
+    CleanupBench bench = {.heading = "policy", .warm_ups = 3, .runs = 5};
+    uint64_t segment_size = 16 << 20;
+    if (!cli_parse(invocation, error) || !cli_segment_size(size, &segment_size, error) ||
+        !cli_count("--runs", runs, 1, 1000, &bench.runs, error) ||
+        !cli_count("--warm-ups", warm_ups, 0, 1000, &bench.warm_ups, error))
+        return STATUS_ERROR;
+    interrupt_catch();
+    g_autoptr(Scratch) scratch = scratch_new(invocation->arguments[0], error);
+    g_autoptr(GArray) counts = bench.file_counts = ARRAY_NEW(uint64_t);
+    g_autoptr(GPtrArray) contenders = bench.contenders =
+        g_ptr_array_new_with_free_func(contender_free);
+    if (!scratch ||
+        !parse_file_counts(files ?: "1,8,32,64,128", segment_size, scratch, counts, error) ||
+        !add_policies(contenders, policy ?: "remove-per-file,remove-batched", scratch, segment_size,
+                      error))
+        return STATUS_ERROR;
+    const char *caveat;
+    g_autofree char *filesystem = filesystem_describe(scratch, &caveat);
+    bench.filesystem = filesystem;
+    if (caveat)
+        note("%s is on %s, which here %s: batching syncs will show little or no gain",
+             invocation->arguments[0], filesystem, caveat);
+    return status_of(cleanup_bench_run(&bench, invocation->format, error));
+}
+
+const Command bench_command = {
+    .name = "bench",
+    .usage = "DIR",
+    .summary = "Time checkpoint cleanup under each policy",
+    .details = "It runs on DIR's real filesystem, in a subdirectory of its own, with no FUSE. The "
+               "policies\n"
+               "alternate. Each ratio is to the first policy.\n\n"
+               "Example:\n"
+               "  powercut bench /var/tmp --policy recycle-per-file,recycle-marker --files 8,64\n",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run,
+};

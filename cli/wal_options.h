@@ -1,0 +1,21 @@
+/* What the commands on the built-in WAL share. */
+#pragma once
+
+#include "cli/campaign_options.h"
+#include "workloads/lab.h"
+
+/* Leaves *size alone if `text` is NULL. */
+bool cli_segment_size(const char *text, uint64_t *size, GError **error);
+
+typedef struct {
+    CampaignFlags campaign;
+    char *policy, *schedules, *segment_size, *segments, *old_segments, *writers;
+    gboolean preallocate;
+} LabFlags;
+
+void lab_flags_add(LabFlags *flags, Invocation *invocation);
+void lab_flags_clear(LabFlags *flags);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LabFlags, lab_flags_clear)
+
+/* Runs the campaigns and prints the table of policies against models. */
+Results *compare_policies(LabFlags *flags, const Invocation *invocation, GError **error);

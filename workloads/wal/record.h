@@ -1,0 +1,33 @@
+/* A record is a header and its payload, and may run on into the next segment. One with no payload
+ * ends its segment. The log ends at the first record whose checksum is wrong; since that covers the
+ * record's position, what a recycled segment held before never passes. */
+#pragma once
+
+#include "util/hash.h"
+#include "workloads/wal/wal.h"
+
+typedef struct {
+    uint64_t length;
+    uint64_t checksum;
+} WalRecordHeader;
+
+static inline WalRecordHeader wal_record_header(uint64_t salt, Lsn start, const void *payload,
+                                                uint64_t length)
+{
+    return (WalRecordHeader){length, (uint64_t)HASH_OF(salt, start, hash_bytes(payload, length))};
+}
+
+static inline Lsn lsn_round_up(Lsn position, uint64_t unit)
+{
+    return (position + unit - 1) / unit * unit;
+}
+
+/* Fills `bytes` from a segment. False if that is missing or too short. */
+typedef bool WalSegmentReader(void *context, const char *name, uint64_t offset, void *bytes,
+                              size_t length);
+typedef void WalRecordVisitor(void *context, Lsn end, const void *payload, size_t length);
+
+/* Recovery: visits the records from `redo` on, looking segments up by name. Returns where they end.
+ */
+Lsn wal_recover(const WalOptions *options, Lsn redo, WalSegmentReader *read,
+                WalRecordVisitor *visit, void *context);
