@@ -63,6 +63,7 @@ libpowercut_a_SOURCES = \
 	crashgen/landmarks.c \
 	crashgen/model.c crashgen/model.h \
 	crashgen/plan.c crashgen/plan.h \
+	crashgen/portability.c crashgen/portability.h \
 	crashgen/progress.c crashgen/progress.h \
 	crashgen/races.c \
 	crashgen/recipe.c crashgen/recipe.h \
@@ -75,6 +76,12 @@ libpowercut_a_SOURCES = \
 	crashgen/stages.h \
 	crashgen/state.c crashgen/state.h \
 	crashgen/story.c crashgen/story.h \
+	crashgen/sync_log.c crashgen/sync_log.h \
+	crashgen/kernel/blocks.c crashgen/kernel/blocks.h \
+	crashgen/kernel/confirm.c crashgen/kernel/confirm.h \
+	crashgen/kernel/infer.c crashgen/kernel/infer.h \
+	crashgen/kernel/search.c crashgen/kernel/search.h \
+	crashgen/kernel/volume.c crashgen/kernel/volume.h \
 	results/database.c results/database.h \
 	results/load.c \
 	results/outcomes.c \
@@ -128,7 +135,8 @@ tests_libsupport_a_SOURCES = tests/support/scenario.c tests/support/scenario.h \
 	tests/support/dump.c tests/support/states.c
 
 check_PROGRAMS = tests/tools/litmus tests/tools/random_calls tests/tools/calls \
-	tests/tools/no_fsync.so
+	tests/tools/no_fsync.so bench/compare_models
+bench_compare_models_LDADD = tests/libsupport.a $(LDADD)
 tests_tools_litmus_LDADD = tests/libsupport.a $(LDADD)
 tests_tools_no_fsync_so_SOURCES = tests/tools/no_fsync.c
 tests_tools_no_fsync_so_CFLAGS = $(AM_CFLAGS) -fPIC
@@ -141,6 +149,7 @@ TESTS = tests/unit/run
 endif
 tests_unit_run_SOURCES = \
 	tests/unit/extents.c \
+	tests/unit/litmus.c \
 	tests/unit/main.c \
 	tests/unit/model.c \
 	tests/unit/oracle.c tests/unit/oracle.h \
@@ -149,6 +158,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/text.c \
 	tests/unit/trace.c \
 	tests/unit/wal_rules.c
+tests_unit_run_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIRECTORY='"$(abs_srcdir)"'
 tests_unit_run_LDADD = tests/libsupport.a $(LDADD) $(CHECK_LIBS)
 
 test-tools: all $(check_PROGRAMS)
@@ -157,5 +167,5 @@ test-tools: all $(check_PROGRAMS)
 EXTRA_DIST = results/schema.sql README.md CHANGELOG.md LICENSE docs scripts tests/e2e tests/litmus
 
 print-lint-flags:
-	@echo $(AM_CPPFLAGS) -std=gnu17 '-DPACKAGE_STRING=""'
+	@echo $(AM_CPPFLAGS) -std=gnu17 '-DPACKAGE_STRING=""' '-DSOURCE_DIRECTORY=""'
 .PHONY: print-lint-flags

@@ -2,6 +2,7 @@
 
 #include "cli/summary.h"
 #include "crashgen/command.h"
+#include "crashgen/kernel/volume.h"
 #include "util/interrupt.h"
 #include "workloads/lab.h"
 #include "workloads/wal_rules.h"
@@ -15,7 +16,9 @@ enum {
 void campaign_flags_add(CampaignFlags *flags, Invocation *invocation)
 {
     ADD_OPTIONS(
-        invocation, TEXT_OPTION("model", 0, &flags->model, "LIST", "process, posix or strict"),
+        invocation,
+        TEXT_OPTION("model", 0, &flags->model, "LIST",
+                    "process, posix, strict, ext4, xfs, btrfs, or kernel-ext4 and so on"),
         TEXT_OPTION("states", 0, &flags->states, "N|all",
                     "Distinct states for each campaign (1000)"),
         TEXT_OPTION("time", 0, &flags->time, "DURATION",
@@ -26,6 +29,7 @@ void campaign_flags_add(CampaignFlags *flags, Invocation *invocation)
         TEXT_OPTION("sector", 0, &flags->sector, "BYTES", "Where writes tear (4096)"),
         FLAG_OPTION("no-reuse", &flags->no_reuse,
                     "Run the checker even if all it read before is the same"));
+    campaign_flags_add_kernel(flags, invocation);
     cli_add_db(invocation);
     cli_add_format(invocation);
 }
@@ -41,10 +45,20 @@ void campaign_flags_add_checker(CampaignFlags *flags, Invocation *invocation)
                     "Where the checker sees the state (the recorded path)"));
 }
 
+void campaign_flags_add_kernel(CampaignFlags *flags, Invocation *invocation)
+{
+    ADD_OPTIONS(invocation,
+                TEXT_OPTION("mkfs-options", 0, &flags->mkfs_options, "OPTIONS",
+                            "For a kernel model, such as '-O fast_commit'"),
+                TEXT_OPTION("mount-options", 0, &flags->mount_options, "LIST",
+                            "For a kernel model, such as data=journal"));
+}
+
 void campaign_flags_clear(CampaignFlags *flags)
 {
-    char *texts[] = {flags->check, flags->model,   flags->states, flags->time, flags->seed,
-                     flags->jobs,  flags->timeout, flags->sector, flags->dir};
+    char *texts[] = {flags->check, flags->model,        flags->states,       flags->time,
+                     flags->seed,  flags->jobs,         flags->timeout,      flags->sector,
+                     flags->dir,   flags->mkfs_options, flags->mount_options};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_clear_pointer(&flags->models, g_ptr_array_unref);
@@ -70,13 +84,17 @@ static bool resolve_models(CampaignFlags *flags, const char *list, GError **erro
 {
     g_auto(GStrv) names = cli_list("--model", list, error);
     flags->models = g_ptr_array_new();
+    bool has_kernel = false;
     for (char **name = names; name && *name; name++) {
         const Model *model = model_named(*name, error);
-        if (!model)
+        if (!model ||
+            (model->kernel && !volume_is_possible(&(VolumeOptions){model->kernel}, error)))
             return false;
+        has_kernel |= model->kernel != NULL;
         g_ptr_array_add(flags->models, (void *)model);
     }
-    return names != NULL;
+    return names && (has_kernel || (!flags->mkfs_options && !flags->mount_options) ||
+                     fail(error, "--mkfs-options and --mount-options are for the kernel-* models"));
 }
 
 static bool resolve_checker(CampaignFlags *flags, const char *type, GError **error)
@@ -101,7 +119,10 @@ bool campaign_flags_resolve(CampaignFlags *flags, const char *checker, const cha
     CampaignOptions *options = &flags->options;
     uint64_t jobs = g_get_num_processors(), sector = DEFAULT_SECTOR;
     const bool wants_all = flags->states && g_ascii_strcasecmp(flags->states, "all") == 0;
-    *options = (CampaignOptions){.states = wants_all ? STATES_ALL : DEFAULT_STATES, .seed = 1};
+    *options = (CampaignOptions){.states = wants_all ? STATES_ALL : DEFAULT_STATES,
+                                 .seed = 1,
+                                 .mkfs_options = flags->mkfs_options,
+                                 .mount_options = flags->mount_options};
     flags->ids = g_string_new("0");
     if (!resolve_checker(flags, checker, error) ||
         !resolve_models(flags, flags->model ?: default_models, error) ||

@@ -7,6 +7,7 @@
 
 typedef struct {
     char *check, *model, *states, *time, *seed, *jobs, *timeout, *sector, *dir;
+    char *mkfs_options, *mount_options;
     gboolean check_wal, no_reuse;
 
     /* From campaign_flags_resolve. */
@@ -20,6 +21,7 @@ typedef struct {
 void campaign_flags_add(CampaignFlags *flags, Invocation *invocation);
 /* For the commands whose checker is the user's choice. */
 void campaign_flags_add_checker(CampaignFlags *flags, Invocation *invocation);
+void campaign_flags_add_kernel(CampaignFlags *flags, Invocation *invocation);
 void campaign_flags_clear(CampaignFlags *flags);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CampaignFlags, campaign_flags_clear)
 

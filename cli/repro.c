@@ -1,51 +1,16 @@
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "cli/campaign_options.h"
 #include "cli/summary.h"
-#include "crashgen/judge.h"
-#include "trace/export.h"
+#include "crashgen/kernel/confirm.h"
+#include "trace/describe.h"
 #include "util/interrupt.h"
 #include "util/text.h"
 
-static bool write_acks(const Tree *tree, Fd directory)
-{
-    const Inode *acks = tree_inode(tree, INO_ACKS);
-    g_autofree char *text = inode_text(acks);
-    g_auto(Fd) fd =
-        acks->size ? openat(directory, ACKS_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)
-                   : -1;
-    return !acks->size || file_write_at(fd, text, acks->size, 0);
-}
-
-/* Somebody else's file must not be able to plant a program that runs as its owner. */
-static void drop_privilege_bits(Tree *tree)
-{
-    for (Ino ino = INO_ROOT; ino <= tree->last_ino; ino++) {
-        const uint32_t mode = tree_inode(tree, ino)->mode;
-        if (S_ISREG(mode) && mode & (S_ISUID | S_ISGID))
-            tree_edit(tree, ino)->mode &= ~(uint32_t)(S_ISUID | S_ISGID);
-    }
-}
-
-static bool write_out(const Replica *replica, const char *path, GError **error)
-{
-    if (g_mkdir_with_parents(path, 0755) != 0)
-        return fail_errno(error, "--into: cannot make the directory %s", path);
-    g_auto(Fd) directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    g_autoptr(GPtrArray) names = directory < 0 ? NULL : file_list(directory);
-    if (names && names->len)
-        return fail(error, "--into: %s is not empty", path);
-    if (!names || !write_acks(&replica->state->tree, directory))
-        return fail_errno(error, "--into: cannot write in %s", path);
-    drop_privilege_bits(&replica->state->tree);
-    if (!tree_export(NULL, &replica->state->tree, directory, path, error))
-        return false;
-    note("the state of outcome %" PRId64 " is in %s", replica->outcome->id, path);
-    return true;
-}
+enum {
+    SHOWN_DIFFERENCES = 6
+};
 
 static bool may_run(const StoredOutcome *outcome, bool is_trusted, GError **error)
 {
@@ -65,35 +30,89 @@ static bool may_run(const StoredOutcome *outcome, bool is_trusted, GError **erro
                 "add --trust, give your own --check, or write the state out with --into");
 }
 
-static Status check_again(Replica *replica, const CheckerSpec *spec, bool is_stored_checker,
+static void print_output(const Verdict *verdict)
+{
+    g_autofree char *output = text_escape(verdict->output ?: "", -1, ESCAPE_KEEP_LINES);
+    if (*g_strchomp(output))
+        puts(output);
+}
+
+static Status check_again(Judge *judge, const Replica *replica, bool is_stored_checker,
                           GError **error)
 {
     const StoredOutcome *outcome = replica->outcome;
-    CheckerFactory *make = checker_factory(spec->type, error);
-    g_autoptr(Checker) checker = make ? make(spec, replica->plan, error) : NULL;
-    if (!checker)
-        return STATUS_ERROR;
-    interrupt_catch();
-    g_autoptr(GHashTable) known = knowledge_table_new();
-    g_auto(Judge) judge = judge_new(replica->plan, checker, known);
-    g_autoptr(State) state = judge_build(&judge, outcome->cut, g_array_ref(replica->state->losses));
     char digest[HASH_TEXT_SIZE];
-    if (is_stored_checker && strcmp(hash_format(state->digest, digest), outcome->digest) != 0)
+    judge_identify(judge, replica->state);
+    if (is_stored_checker &&
+        strcmp(hash_format(replica->state->digest, digest), outcome->digest) != 0)
         return status_of(
             fail(error, "damaged: the state that was built is not the one that was stored"));
     g_auto(Verdict) verdict = {0};
-    if (!judge_final_state(&judge, NULL, error) ||
-        !checker->judge(checker, state, &verdict, error) || !checker_vouch(checker, error))
+    if (!judge->checker->judge(judge->checker, replica->state, &verdict, error) ||
+        !checker_vouch(judge->checker, error))
         return STATUS_ERROR;
-    g_autofree char *output = text_escape(verdict.output ?: "", -1, ESCAPE_KEEP_LINES);
-    if (*g_strchomp(output))
-        puts(output);
+    print_output(&verdict);
     if (verdict.kind)
         printf("outcome %" PRId64 " fails%s: %s\n", outcome->id, outcome->kind ? " again" : "",
                verdict.kind);
     else
         printf("outcome %" PRId64 " passes%s\n", outcome->id, outcome->kind ? " now" : "");
     return verdict.kind ? STATUS_FAILED_STATE : STATUS_OK;
+}
+
+static Status ask_kernel(Judge *judge, const Replica *replica, const VolumeOptions *volume,
+                         GError **error)
+{
+    g_auto(Confirmation) answer = {0};
+    if (!confirm_on_kernel(judge, replica->state, volume, &answer, error) ||
+        !checker_vouch(judge->checker, error))
+        return STATUS_ERROR;
+    const KernelSearch *tried = &answer.tried;
+    if (!answer.failing) {
+        printf("no real %s state failed the checker. Tried: %u replays with varied commits and "
+               "writeback, %u crash "
+               "images (%u unmountable), %u distinct states, cuts %d to %d. That does not prove it "
+               "safe.\n",
+               volume->type, tried->replays, tried->images, tried->unmountable, answer.states,
+               tried->first_cut, tried->last_cut);
+        return STATUS_OK;
+    }
+    print_output(&answer.verdict);
+    g_autoptr(GPtrArray) differences =
+        tree_describe_diff(&answer.failing->intact, &answer.failing->tree);
+    for (guint i = 0; i < MIN(differences->len, (guint)SHOWN_DIFFERENCES); i++)
+        puts(differences->pdata[i]);
+    printf("confirmed: a real %s crash image, cut after operation %d, fails the checker (%s)\n",
+           volume->type, answer.failing->cut, answer.verdict.kind);
+    return STATUS_FAILED_STATE;
+}
+
+static Status judge_replica(const Replica *replica, const CheckerSpec *spec,
+                            const CampaignFlags *flags, GError **error)
+{
+    g_autoptr(Checker) checker = flags->options.make_checker(spec, replica->plan, error);
+    if (!checker)
+        return STATUS_ERROR;
+    interrupt_catch();
+    g_autoptr(GHashTable) known = knowledge_table_new();
+    g_auto(Judge) judge = judge_new(replica->plan, checker, known);
+    if (!judge_final_state(&judge, NULL, error))
+        return STATUS_ERROR;
+    if (!flags->model)
+        return check_again(&judge, replica, !flags->check && !flags->check_wal, error);
+    Status worst = STATUS_OK;
+    for (guint i = 0; i < flags->models->len && worst != STATUS_ERROR; i++) {
+        const Model *model = flags->models->pdata[i];
+        if (!model->kernel)
+            return status_of(fail(error, "--model: repro asks only the kernel-* models; `show` "
+                                         "lists the others that allow the state"));
+        g_hash_table_remove_all(known);
+        const Status status = ask_kernel(
+            &judge, replica,
+            &(VolumeOptions){model->kernel, flags->mkfs_options, flags->mount_options}, error);
+        worst = MAX(worst, status);
+    }
+    return worst;
 }
 
 static Status run(Invocation *invocation, GError **error)
@@ -107,7 +126,10 @@ static Status run(Invocation *invocation, GError **error)
         TEXT_OPTION("into", 0, &into, "DIR", "Write the state to a new or empty directory instead"),
         TEXT_OPTION("timeout", 0, &flags.timeout, "DURATION",
                     "For the checker (as in the campaign)"),
+        TEXT_OPTION("model", 0, &flags.model, "LIST",
+                    "Ask a real kernel instead: kernel-ext4, kernel-xfs or kernel-btrfs"),
         FLAG_OPTION("trust", &trust, "Run the stored checker of somebody else's file"));
+    campaign_flags_add_kernel(&flags, invocation);
     cli_add_db(invocation);
     g_autoptr(Replica) replica =
         cli_parse(invocation, error)
@@ -116,7 +138,7 @@ static Status run(Invocation *invocation, GError **error)
     if (!replica)
         return STATUS_ERROR;
     if (into)
-        return status_of(write_out(replica, into, error));
+        return status_of(replica_write_out(replica, into, error));
     const StoredOutcome *outcome = replica->outcome;
     const bool is_stored_checker = !flags.check && !flags.check_wal;
     if (!campaign_flags_resolve(&flags, is_stored_checker ? outcome->checker : NULL, "posix",
@@ -135,7 +157,7 @@ static Status run(Invocation *invocation, GError **error)
             chdir(outcome->working_directory) != 0)
             note("%s is gone, so the checker runs here", outcome->working_directory);
     }
-    return check_again(replica, &spec, is_stored_checker, error);
+    return judge_replica(replica, &spec, &flags, error);
 }
 
 const Command repro_command = {
@@ -147,6 +169,7 @@ const Command repro_command = {
         "With --into, the acks from before the cut are in DIR/" ACKS_NAME ".\n\n"
         "Example:\n"
         "  powercut repro 17\n"
+        "  powercut repro 17 --model kernel-ext4\n"
         "  powercut repro 17 --into crashed\n",
     .min_arguments = 1,
     .max_arguments = 1,

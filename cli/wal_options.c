@@ -99,7 +99,7 @@ Results *compare_policies(LabFlags *flags, const Invocation *invocation, GError 
     Comparison comparison = {
         &flags->campaign, {NULL, WAL_MIN_SEGMENT, 6, 3, 2, flags->preallocate}, DEFAULT_SCHEDULES};
     LabOptions *lab = &comparison.lab;
-    if (!campaign_flags_resolve(&flags->campaign, "wal", "posix,strict", error) ||
+    if (!campaign_flags_resolve(&flags->campaign, "wal", "posix,strict,ext4,xfs,btrfs", error) ||
         !cli_count("--schedules", flags->schedules, 1, MAX_SCHEDULES, &comparison.schedules,
                    error) ||
         !cli_segment_size(flags->segment_size, &lab->segment_size, error) ||

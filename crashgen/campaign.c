@@ -3,6 +3,8 @@
 #include "crashgen/campaign.h"
 
 #include "crashgen/findings.h"
+#include "crashgen/kernel/infer.h"
+#include "crashgen/kernel/search.h"
 #include "crashgen/progress.h"
 #include "crashgen/recipe.h"
 #include "util/array.h"
@@ -13,6 +15,11 @@ enum {
     SAVE_INTERVAL = 5 * TICK,
     QUEUED_PER_JOB = 4,
     MAX_SIZE_BITS = 32
+};
+enum {
+    KERNEL_PATIENCE = 12,
+    MIN_IMAGES = 12,
+    MAX_IMAGES = 400
 };
 
 typedef struct {
@@ -39,7 +46,7 @@ typedef struct {
 typedef struct {
     Knowledge *knowledge;
     uint64_t order;
-    guint lost_count;
+    uint64_t size;
     Seq cut;
     char *recipe;
 } Failure;
@@ -103,6 +110,7 @@ static void store(Pass *pass, const State *state, Knowledge *knowledge, const Ve
         .kind = verdict->kind,
         .output = g_strdup(verdict->output),
         .recipe = recipe_write(effects, state->losses),
+        .patch = state->patch ? g_bytes_ref(state->patch) : NULL,
         .lost = verdict->kind ? losses_ops(effects, state->losses) : NULL,
         .id = &knowledge->outcome,
     };
@@ -110,7 +118,8 @@ static void store(Pass *pass, const State *state, Knowledge *knowledge, const Ve
         row->states++;
         row->failed += verdict->kind != NULL;
         if (verdict->kind && order)
-            ARRAY_PUSH(pass->failures, Failure, knowledge, order, outcome.lost->len, state->cut,
+            ARRAY_PUSH(pass->failures, Failure, knowledge, order,
+                       failure_size(outcome.lost, state->cut), state->cut,
                        g_strdup(outcome.recipe));
     }
     knowledge->is_counted = knowledge->is_stored = true;
@@ -137,6 +146,10 @@ static void retire(Pass *pass, Job *job)
     } else {
         pass->judge->runs += !job->verdict.is_reused;
         knowledge_learn(job->knowledge, &job->verdict);
+        if (job->verdict.kind && job->state->patch) {
+            g_autoptr(Draft) draft = draft_new(pass->plan);
+            losses_infer(draft, &pass->judge->cursor, job->state);
+        }
         store(pass, job->state, job->knowledge, &job->verdict, job->order);
     }
     verdict_clear(&job->verdict);
@@ -155,10 +168,10 @@ static void drain_to(Pass *pass, guint in_flight)
     }
 }
 
-static Offer offer(void *context, Seq cut, GArray *losses)
+static Offer offer_state(Pass *pass, State *offered)
 {
-    Pass *pass = context;
-    g_autoptr(State) state = judge_build(pass->judge, cut, losses);
+    g_autoptr(State) state = offered;
+    judge_identify(pass->judge, state);
     tick(pass);
     if (pass->error || interrupt_signal() || g_get_monotonic_time() > pass->deadline)
         return OFFER_STOP;
@@ -180,6 +193,44 @@ static Offer offer(void *context, Seq cut, GArray *losses)
     return OFFER_NEW;
 }
 
+static Offer offer(void *context, Seq cut, GArray *losses)
+{
+    Pass *pass = context;
+    return offer_state(pass, state_new(pass->plan->effects, &pass->judge->cursor, cut, losses));
+}
+
+static Offer offer_real(void *context, State *state)
+{
+    Pass *pass = context;
+    const Offer answer = offer_state(pass, state);
+    pass->search.budget -= answer == OFFER_NEW && pass->search.budget != STATES_ALL;
+    return pass->search.budget ? answer : OFFER_STOP;
+}
+
+/* A kernel's states cannot be listed, so this is never exhaustive. */
+static bool search_kernel(Pass *pass)
+{
+    const CampaignOptions *options = pass->campaign->options;
+    KernelSearch search = {
+        .effects = pass->plan->effects,
+        .seed = pass->search.seed,
+        .volume = {options->model->kernel, options->mkfs_options, options->mount_options},
+        .patience = KERNEL_PATIENCE,
+        .offer = offer_real,
+        .context = pass,
+        .images_per_replay =
+            (unsigned)CLAMP(pass->plan->trace->sync_count * 2, MIN_IMAGES, MAX_IMAGES),
+    };
+    GError *error = NULL;
+    if (pass->search.budget && !kernel_search_run(&search, &error))
+        keep_error(pass, error);
+    if (search.unmountable && !pass->error)
+        error_set(&pass->error, 0,
+                  "the kernel could not mount %u of %u crash images, so those went unchecked",
+                  search.unmountable, search.images);
+    return false;
+}
+
 static bool changes_promises(void *context, Seq seq)
 {
     const Checker *checker = ((Pass *)context)->judge->checker;
@@ -189,7 +240,7 @@ static bool changes_promises(void *context, Seq seq)
 static int smallest_first(gconstpointer first, gconstpointer second)
 {
     const Failure *a = first, *b = second;
-    return COMPARE(a->lost_count, b->lost_count) ?: COMPARE(a->cut, b->cut) ?: COMPARE(a->order, b->order);
+    return COMPARE(a->size, b->size) ?: COMPARE(a->cut, b->cut) ?: COMPARE(a->order, b->order);
 }
 
 static bool place_failure(Pass *pass, Draft *draft, const Failure *failure)
@@ -200,16 +251,23 @@ static bool place_failure(Pass *pass, Draft *draft, const Failure *failure)
     if (!losses)
         return false;
     g_autoptr(State) smallest = NULL;
-    Finding *finding = findings_place(campaign->findings, pass->judge, draft, failure->cut, losses,
-                                      failure->knowledge->verdict.kind, &smallest, &pass->error);
+    const char *kind = failure->knowledge->verdict.kind;
+    const bool is_real = pass->plan->model->kernel;
+    Finding *finding = is_real
+                           ? findings_place_real(campaign->findings, pass->judge, draft,
+                                                 failure->cut, losses, kind, &smallest)
+                           : findings_place(campaign->findings, pass->judge, draft, failure->cut,
+                                            losses, kind, &smallest, &pass->error);
     if (!finding)
         return false;
     if (smallest) {
-        Knowledge *knowledge = judge_recall(pass->judge, smallest->digest);
-        store(pass, smallest, knowledge, &knowledge->verdict, 0);
-        results_queue_finding(campaign->results,
-                              &(FindingRow){finding->cause, finding->kind,
-                                            g_strdup(finding->summary), &knowledge->outcome});
+        Knowledge *knowledge =
+            is_real ? failure->knowledge : judge_recall(pass->judge, smallest->digest);
+        if (!is_real)
+            store(pass, smallest, knowledge, &knowledge->verdict, 0);
+        results_queue_finding(
+            campaign->results,
+            &(FindingRow){finding->cause, kind, g_strdup(finding->summary), &knowledge->outcome});
     }
     results_queue_membership(campaign->results, &failure->knowledge->outcome, finding->cause);
     return true;
@@ -256,7 +314,8 @@ static bool run_pass(Pass *pass, GError **error)
     Checker *checker = pass->judge->checker;
     if (!checker->is_quick)
         pass->workers = g_thread_pool_new(work, pass, (gint)campaign->options->jobs, false, NULL);
-    campaign->has_gaps |= !search_run(&pass->search);
+    campaign->has_gaps |=
+        !(pass->plan->model->kernel ? search_kernel(pass) : search_run(&pass->search));
     drain_to(pass, 0);
     if (pass->workers)
         g_thread_pool_free(pass->workers, false, true);
@@ -285,7 +344,8 @@ static bool search_trace(Campaign *campaign, const Trace *trace, uint32_t traces
                     "would prove nothing",
                     trace->directory);
     g_autoptr(Plan) plan = plan_new(effects, options->model);
-    if (options->states == STATES_ALL && !options->time && search_size_bits(plan) > MAX_SIZE_BITS)
+    if (options->states == STATES_ALL && !options->time && !options->model->kernel &&
+        search_size_bits(plan) > MAX_SIZE_BITS)
         return fail(error,
                     "--states all: under %s this trace has more than 2^%d states; give a "
                     "number, or --time",

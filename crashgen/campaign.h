@@ -15,6 +15,7 @@ typedef struct {
     uint64_t seed;
     GTimeSpan time; /* 0 for no limit */
     uint32_t jobs, sector;
+    const char *mkfs_options, *mount_options; /* for the kernel models */
 } CampaignOptions;
 
 /* `traces` share the budget. An interrupt ends it early, as no error. What it found stays in the

@@ -11,6 +11,8 @@ typedef uint32_t Reference;
 typedef struct {
     uint64_t largest_size;
     Intervals allocated;
+    bool is_dirty; /* written since its last sync */
+    Reference lone_growth;
     Reference birth, placement; /* of a directory: its mkdir, and its latest move */
     Ino birthplace;
     GArray *removals; /* of a directory: the effects that took a name out of it */
@@ -125,6 +127,16 @@ static uint64_t sector_ceiling(const Splitter *splitter, uint64_t offset)
     return sector_floor(splitter, offset + splitter->effects->sector - 1);
 }
 
+/* A write puts new data in pages, and where it covers an aligned pair of them, in one folio. */
+static bool continues_folio(const Op *op, uint64_t offset)
+{
+    enum {
+        PAGE = 4096
+    };
+    return offset % PAGE ||
+           (offset % (2 * PAGE) && op->offset + PAGE <= offset && offset + PAGE <= op_range(op).to);
+}
+
 static void split_data(Splitter *splitter, const Inode *inode, Range range)
 {
     const Op *op = splitter->op;
@@ -137,6 +149,8 @@ static void split_data(Splitter *splitter, const Inode *inode, Range range)
         effect->is_unchanged = op->data ? memcmp(old, op_bytes_at(op, at), piece.to - at) == 0
                                         : bytes_are_zero(old, piece.to - at);
         effect->allocates = op->kind == OP_WRITE && !intervals_at(history->allocated, at);
+        effect->shares_folio = op->kind == OP_WRITE && at > range.from && effect[-1].is_fresh &&
+                               effect[-1].allocates && continues_folio(op, at);
         /* Sectors are at least 512 bytes, so their numbers take 35 bits at most. */
         const uint64_t number = at / splitter->effects->sector;
         queue_behind(splitter, splitter->last_on_sector,
@@ -182,9 +196,25 @@ static void split_content(Splitter *splitter)
         } else if (op_fallocate_zeroes(op)) {
             split_hole(splitter, inode, range);
         }
-        if (range.to > inode->size && (op->kind == OP_WRITE || op_fallocate_grows(op)))
+        /* Within the file, too, a fallocate sets a size: the growth before it may be lost. */
+        if (op->kind == OP_WRITE ? range.to > inode->size : op_fallocate_grows(op))
             add(splitter, PART_GROW, (Range){inode->size, range.to});
     }
+}
+
+static void find_lone_growth(Splitter *splitter)
+{
+    History *history = &splitter->inodes[splitter->op->ino];
+    Effect *all = &g_array_index(splitter->effects->all, Effect, 0);
+    if (history->lone_growth)
+        all[history->lone_growth - 1].is_lone = false;
+    Effect *last = &all[newest(splitter) - 1];
+    last->is_lone = last->part == PART_GROW && !history->is_dirty;
+    for (const Effect *data = last - 1;
+         last->is_lone && data > &all[splitter->effects->through[splitter->seq - 1]]; data--)
+        last->is_lone = data->shares_folio;
+    history->lone_growth = last->is_lone ? newest(splitter) : 0;
+    history->is_dirty = true;
 }
 
 static void split(Splitter *splitter)
@@ -196,6 +226,12 @@ static void split(Splitter *splitter)
         add(splitter, PART_ATTRIBUTE, (Range){0, 0});
     else if (op_has_range(op) || op->kind == OP_TRUNCATE)
         split_content(splitter);
+    if (op->kind == OP_WRITE) {
+        find_lone_growth(splitter);
+    } else if (op->kind == OP_FSYNC || op->kind == OP_FDATASYNC) {
+        splitter->inodes[op->ino].is_dirty = false;
+        splitter->inodes[op->ino].lone_growth = 0;
+    }
 }
 
 static void split_all(Effects *effects)

@@ -36,6 +36,8 @@ typedef struct {
     bool is_fresh : 1;     /* data where the file never reached before */
     bool is_unchanged : 1; /* data equal to what was there */
     bool allocates : 1;    /* data for a sector that had no block */
+    bool shares_folio : 1; /* fresh data in the same folio of the page cache as the part before */
+    bool is_lone : 1;      /* growth by one folio, and the file's only write between two syncs */
 } Effect;
 
 typedef struct {

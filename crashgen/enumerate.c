@@ -40,7 +40,7 @@ static void decide(Odometer *odometer, EffectId id)
         return;
     const Effect *effect = effect_at(odometer->effects, id);
     if (odometer->depth == odometer->choices->len)
-        ARRAY_PUSH(odometer->choices, Choice, 0, 2 + effect_stop_count(odometer->effects, effect));
+        ARRAY_PUSH(odometer->choices, Choice, 0, 2 + plan_stop_count(draft->plan, id));
     const uint64_t value = g_array_index(odometer->choices, Choice, odometer->depth++).value;
     if (value == 0)
         draft_keep(draft, id);
@@ -167,8 +167,10 @@ static bool has_lost_last_op(const Odometer *odometer, Seq cut)
 static bool enumerate(Search *search, Odometer *odometer)
 {
     uint64_t repeats = 0;
-    for (Seq cut = 0; cut <= search->plan->trace->last; cut++) {
-        const bool is_turn = cut == 0 || search->changes_promises(search->context, cut);
+    for (Seq cut = search->first_cut; cut <= search->last_cut; cut++) {
+        const bool is_turn =
+            cut == search->first_cut ||
+            (search->changes_promises && search->changes_promises(search->context, cut));
         do {
             decide_all(odometer, cut);
             const bool is_new = (is_turn || !has_lost_last_op(odometer, cut)) &&

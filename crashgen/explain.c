@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "crashgen/portability.h"
 #include "crashgen/shrink.h"
 #include "crashgen/story.h"
 #include "trace/describe.h"
@@ -162,7 +163,9 @@ static void explain_losses(Explainer *explainer, const GArray *roots)
     g_autoptr(GArray) ops = losses_ops(explainer->replica->effects, explainer->state->losses);
     const guint shown = MIN(roots->len, (guint)SHOWN_LOSSES);
     begin(explainer, "Lost");
-    if (!ops->len)
+    if (explainer->state->patch)
+        say(explainer, "(a real crash image; what it lost is inferred from what it holds)");
+    else if (!ops->len)
         say(explainer,
             "nothing: the program itself passes through this state, and no sync can help");
     for (guint i = 0; i < shown; i++)
@@ -173,6 +176,33 @@ static void explain_losses(Explainer *explainer, const GArray *roots)
     if (ops->len && !explainer->trace->sees_sync)
         say(explainer,
             "(`mount` cannot see sync or syncfs: if the program relies on those, use `record`)");
+}
+
+static void explain_models(Explainer *explainer)
+{
+    static const char *const headings[] = {[ALLOWS_STATE] = "allowed by",
+                                           [ALLOWS_NOT] = "not by",
+                                           [ALLOWS_WITH_MORE] =
+                                               "only with later operations lost too by"};
+    Replica *replica = explainer->replica;
+    GString *names[G_N_ELEMENTS(headings)] = {NULL};
+    for (const Model *model = all_models; model->name; model++) {
+        if (model->kernel && model != replica->plan->model)
+            continue;
+        const Allowance allowance =
+            model == replica->plan->model
+                ? ALLOWS_STATE
+                : model_allows(model, replica->effects, &replica->cursor, replica->state);
+        names[allowance] =
+            names[allowance] ? g_string_append(names[allowance], ", ") : g_string_new(NULL);
+        g_string_append(names[allowance], model->name);
+    }
+    begin(explainer, "Models");
+    for (size_t i = G_N_ELEMENTS(headings); i-- > 0;)
+        if (names[i]) {
+            say(explainer, "%s %s", headings[i], names[i]->str);
+            g_string_free(names[i], true);
+        }
 }
 
 static void explain_story(Explainer *explainer, Seq lost)
@@ -232,6 +262,7 @@ GArray *explain(Replica *replica, const char *results_path)
     explain_losses(&explainer, roots);
     if (roots->len)
         explain_story(&explainer, g_array_index(roots, Seq, 0));
+    explain_models(&explainer);
     explain_verdict(&explainer, results_path);
     return explainer.paragraphs;
 }

@@ -73,6 +73,13 @@ static GHashTable *marks_of(const Trace *trace, const Tree *intact, const GArray
     return marks;
 }
 
+uint64_t failure_size(const GArray *lost_ops, Seq cut)
+{
+    return lost_ops->len
+               ? (uint64_t)lost_ops->len << 32 | (uint32_t)(cut - g_array_index(lost_ops, Seq, 0))
+               : 0;
+}
+
 static const Pattern *match(const Findings *findings, GHashTable *marks, const char *kind)
 {
     ARRAY_EACH (const Pattern, pattern, findings->patterns) {
@@ -121,6 +128,8 @@ static Finding *find_known(Findings *findings, Shrinker *shrinker, Seq cut, GArr
     g_autoptr(GHashTable) marks =
         marks_of(judge->plan->trace, cursor_seek(&judge->cursor, cut), ops);
     const Pattern *pattern = match(findings, marks, shrinker->kind);
+    if (pattern && failure_size(ops, cut) < pattern->finding->size)
+        pattern = NULL; /* it makes a better example */
     if (pattern && !is_worth_probing(findings, pattern, marks))
         return pattern->finding;
     if (!shrinker->smallest)
@@ -169,6 +178,32 @@ static char *summarize(Judge *judge, const State *state, guint lost_count)
     return g_strdup_printf(lost_count ? "lost %s" : "cut after %s, with nothing lost", op);
 }
 
+/* Takes over `state`. */
+static Finding *enter(Findings *findings, Judge *judge, State *state, GArray *marks,
+                      const char *kind, State **smallest)
+{
+    g_autoptr(State) shrunk = state;
+    const Hash cause = cause_of(judge->plan->trace, shrunk, marks, kind);
+    Finding *finding = g_hash_table_lookup(findings->by_smallest, &shrunk->digest)
+                           ?: g_hash_table_lookup(findings->by_cause, &cause);
+    if (!finding) {
+        finding = g_memdup2(&(Finding){.cause = cause, .kind = kind, .size = UINT64_MAX},
+                            sizeof *finding);
+        g_hash_table_insert(findings->by_cause, hash_key(cause), finding);
+    }
+    if (marks->len)
+        ARRAY_PUSH(findings->patterns, Pattern, g_array_ref(marks), finding);
+    g_autoptr(GArray) ops = losses_ops(judge->plan->effects, shrunk->losses);
+    if (failure_size(ops, shrunk->cut) < finding->size) {
+        finding->size = failure_size(ops, shrunk->cut);
+        g_free(finding->summary);
+        finding->summary = summarize(judge, shrunk, ops->len);
+        g_hash_table_insert(findings->by_smallest, hash_key(shrunk->digest), finding);
+        *smallest = g_steal_pointer(&shrunk);
+    }
+    return finding;
+}
+
 Finding *findings_place(Findings *findings, Judge *judge, Draft *draft, Seq cut, GArray *losses,
                         const char *kind, State **smallest, GError **error)
 {
@@ -186,25 +221,17 @@ Finding *findings_place(Findings *findings, Judge *judge, Draft *draft, Seq cut,
         return NULL;
     }
     g_clear_error(&shrinker.error);
-    if (finding)
-        return finding;
-    const Hash cause = cause_of(judge->plan->trace, shrunk, marks, kind);
-    finding = g_hash_table_lookup(findings->by_smallest, &shrunk->digest)
-                  ?: g_hash_table_lookup(findings->by_cause, &cause);
-    if (!finding) {
-        finding = g_memdup2(&(Finding){.cause = cause, .kind = kind, .lost_count = G_MAXUINT},
-                            sizeof *finding);
-        g_hash_table_insert(findings->by_cause, hash_key(cause), finding);
-    }
-    if (marks->len)
-        ARRAY_PUSH(findings->patterns, Pattern, g_array_ref(marks), finding);
-    g_autoptr(GArray) ops = losses_ops(judge->plan->effects, shrunk->losses);
-    if (ops->len < finding->lost_count) {
-        finding->lost_count = ops->len;
-        g_free(finding->summary);
-        finding->summary = summarize(judge, shrunk, ops->len);
-        g_hash_table_insert(findings->by_smallest, hash_key(shrunk->digest), finding);
-        *smallest = g_steal_pointer(&shrunk);
-    }
-    return finding;
+    return finding ?: enter(findings, judge, g_steal_pointer(&shrunk), marks, kind, smallest);
+}
+
+Finding *findings_place_real(Findings *findings, Judge *judge, Draft *draft, Seq cut,
+                             GArray *losses, const char *kind, State **smallest)
+{
+    g_autoptr(State) state = judge_build(judge, cut, g_array_ref(losses));
+    g_autoptr(GArray) ops = losses_ops(judge->plan->effects, losses);
+    g_autoptr(GHashTable) all_marks = marks_of(judge->plan->trace, &state->intact, ops);
+    const Pattern *pattern = match(findings, all_marks, kind);
+    g_autoptr(GArray) marks = root_marks(draft, state);
+    return pattern ? pattern->finding
+                   : enter(findings, judge, g_steal_pointer(&state), marks, kind, smallest);
 }

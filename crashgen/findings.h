@@ -12,7 +12,7 @@ typedef struct {
     Hash cause;
     const char *kind;
     char *summary;
-    guint lost_count; /* operations that its smallest outcome lost */
+    uint64_t size; /* of its smallest outcome */
 } Finding;
 
 typedef struct Findings Findings;
@@ -24,3 +24,12 @@ void findings_free(Findings *findings);
  * *smallest. NULL on an error. */
 Finding *findings_place(Findings *findings, Judge *judge, Draft *draft, Seq cut, GArray *losses,
                         const char *kind, State **smallest, GError **error);
+
+/* The same for a state that a kernel made, by its inferred losses. It is not shrunk, since the
+ * kernel might not make the smaller one. */
+Finding *findings_place_real(Findings *findings, Judge *judge, Draft *draft, Seq cut,
+                             GArray *losses, const char *kind, State **smallest);
+
+/* Orders failures: by how many operations are lost, then by how long before the cut the first is.
+ */
+uint64_t failure_size(const GArray *lost_ops, Seq cut);

@@ -26,11 +26,18 @@ void judge_clear(Judge *judge)
     digester_free(judge->digester);
 }
 
+void judge_identify(Judge *judge, State *state)
+{
+    /* A digester remembers the bytes of the trees before, and a patch's go with its state. */
+    g_autoptr(Digester) own = state->patch ? digester_new() : NULL;
+    state->digest = digester_digest(own ?: judge->digester, &state->tree) +
+                    checker_promises(judge->checker, state->cut);
+}
+
 State *judge_build(Judge *judge, Seq cut, GArray *losses)
 {
     State *state = state_new(judge->plan->effects, &judge->cursor, cut, losses);
-    state->digest =
-        digester_digest(judge->digester, &state->tree) + checker_promises(judge->checker, cut);
+    judge_identify(judge, state);
     return state;
 }
 

@@ -28,6 +28,8 @@ Judge judge_new(const Plan *plan, Checker *checker, GHashTable *known);
 void judge_clear(Judge *judge);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Judge, judge_clear)
 
+/* Sets its digest. */
+void judge_identify(Judge *judge, State *state);
 /* With its digest. Takes over `losses`. */
 State *judge_build(Judge *judge, Seq cut, GArray *losses);
 /* Never NULL. */

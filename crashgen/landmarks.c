@@ -45,7 +45,8 @@ static guint count_of(const Landmarks *landmarks, uint32_t shape)
 static void find_landmarks(Landmarks *landmarks)
 {
     const Trace *trace = landmarks->search->plan->trace;
-    for (Seq cut = 1; cut <= trace->last; cut++) {
+    for (Seq cut = MAX(1, landmarks->search->first_cut); cut <= landmarks->search->last_cut;
+         cut++) {
         const Op *op = trace_op(trace, cut), *next = cut < trace->last ? op + 1 : NULL;
         g_hash_table_insert(landmarks->shape_counts, GUINT_TO_POINTER(op->shape),
                             GUINT_TO_POINTER(count_of(landmarks, op->shape) + 1));

@@ -2,6 +2,7 @@
  */
 #include "crashgen/plan.h"
 
+#include "crashgen/sync_log.h"
 #include "trace/intervals.h"
 #include "util/array.h"
 
@@ -11,7 +12,7 @@ enum {
 
 /* 0 stands for none. */
 typedef struct {
-    Seq fsync, any_sync, synced_write;
+    Seq fsync, any_sync, any_range_sync, synced_write, inside;
     Intervals covering; /* by byte: the sync of a range that holds it */
     Intervals reaching; /* by size: the sync of a range that ends there or beyond */
 } Upcoming;
@@ -30,6 +31,7 @@ static void pass_sync(Upcoming *upcoming, const Op *op, Seq seq, uint64_t sector
         return;
     }
     const Range range = op_range(op);
+    upcoming->any_range_sync = seq;
     intervals_set(&upcoming->covering,
                   (Range){range.from / sector * sector, (range.to + sector - 1) / sector * sector},
                   seq);
@@ -48,7 +50,8 @@ static Seq next_range_sync(const Upcoming *upcoming, const Effect *effect)
     return or_never(intervals_at(upcoming->reaching, size));
 }
 
-static Seq ask_model(const Plan *plan, const Upcoming *inodes, const Effect *effect)
+static Seq ask_model(const Plan *plan, const Upcoming *inodes, Seq directory_sync,
+                     const Effect *effect)
 {
     if (effect->part == PART_FLOOR)
         return effect->seq;
@@ -64,17 +67,57 @@ static Seq ask_model(const Plan *plan, const Upcoming *inodes, const Effect *eff
             or_never(op_is_name(op) ? inodes[op->new_name ? op->new_dir : op->dir].any_sync : 0),
         .old_directory = or_never(op_is_name(op) ? inodes[op->dir].any_sync : 0),
         .other_fsync = or_never(inodes[op->replaced].fsync),
+        .other_any_sync = or_never(inodes[op->replaced].any_sync),
+        .any_directory = directory_sync,
+        .any_range_sync = or_never(own->any_range_sync),
+        .inside = op->kind == OP_MKDIR ? or_never(own->inside) : SEQ_NEVER,
     };
     return plan->model->durable_at(&next);
 }
 
-static void settle_effect(Plan *plan, EffectId id, Seq at)
+/* `committed_at` is when the journal up to here is durable. */
+static void settle_effect(Plan *plan, EffectId id, Seq at, Seq *committed_at)
 {
-    at = plan->durable_at[id] = MIN(plan->durable_at[id], at);
+    const Order order = plan_order(plan, id);
+    at = MIN(at, plan->durable_at[id]);
+    if (!plan->model->has_sync_log) {
+        if ((order & ORDER_IN_JOURNAL) == ORDER_IN_JOURNAL)
+            at = MIN(at, *committed_at);
+        if (order & ORDER_HOLDS_PREVIOUS)
+            at = MIN(at, plan->durable_at[id - 1]);
+        if (order & ORDER_AFTER_JOURNAL)
+            *committed_at = MIN(*committed_at, at);
+    }
+    plan->durable_at[id] = at;
     const EffectList needs = effect_needs(plan->effects, id);
     for (uint32_t i = 0; i < needs.count; i++)
         plan->durable_at[needs.ids[i]] = MIN(plan->durable_at[needs.ids[i]], at);
     plan->latest_in_block[id / BLOCK] = MAX(plan->latest_in_block[id / BLOCK], at);
+}
+
+/* A new inode's syncs count for the directory that it is made in, for as long as it stays there. */
+static void pass_name(Upcoming *inodes, const Op *op)
+{
+    const Upcoming *own = &inodes[op->ino];
+    if (!op_makes_inode(op))
+        return;
+    Seq *inside = &inodes[op->dir].inside;
+    *inside = MIN(MIN(or_never(*inside), or_never(own->inside)),
+                  MIN(or_never(own->any_sync), or_never(own->any_range_sync)));
+}
+
+static void order_effects(Plan *plan)
+{
+    const Effects *effects = plan->effects;
+    plan->order = g_new(Order, effects_count(effects) + 1);
+    for (EffectId id = 0; id < effects_count(effects); id++) {
+        const Effect *effect = effect_at(effects, id);
+        plan->order[id] = plan->model->order(effect, effect_op(effects, id));
+        if (id == effects->through[effect->seq - 1])
+            plan->order[id] &= ~(ORDER_HOLDS_PREVIOUS | ORDER_NEEDS_PREVIOUS);
+    }
+    if (plan->model->has_sync_log)
+        plan->logged_at = sync_log_reach(effects);
 }
 
 Plan *plan_new(const Effects *effects, const Model *model)
@@ -86,17 +129,23 @@ Plan *plan_new(const Effects *effects, const Model *model)
     for (EffectId id = 0; id < count; id++)
         plan->durable_at[id] = SEQ_NEVER;
     g_autofree Upcoming *inodes = g_new0(Upcoming, trace->last_ino + 1);
-    Seq sync_all = SEQ_NEVER;
+    Seq sync_all = SEQ_NEVER, directory_sync = SEQ_NEVER, committed_at = SEQ_NEVER;
+    if (model->order)
+        order_effects(plan);
     for (Seq seq = trace->last; seq > 0; seq--) {
         const Op *op = trace_op(trace, seq);
         if (op_syncs_all(op))
             sync_all = seq;
         else if (op_is_sync(op))
             pass_sync(&inodes[op->ino], op, seq, effects->sector);
+        if (op_is_sync(op) &&
+            (op->ino == INO_ROOT || trace_birth(trace, op->ino)->kind == OP_MKDIR))
+            directory_sync = seq;
         for (EffectId id = effects->through[seq]; id-- > effects->through[seq - 1];) {
-            const Seq by_model = ask_model(plan, inodes, effect_at(effects, id));
-            settle_effect(plan, id, MIN(by_model, sync_all));
+            const Seq by_model = ask_model(plan, inodes, directory_sync, effect_at(effects, id));
+            settle_effect(plan, id, MIN(by_model, sync_all), &committed_at);
         }
+        pass_name(inodes, op);
     }
     for (Ino ino = 0; ino <= trace->last_ino; ino++) {
         intervals_clear(&inodes[ino].covering);
@@ -107,6 +156,8 @@ Plan *plan_new(const Effects *effects, const Model *model)
 
 void plan_free(Plan *plan)
 {
+    g_free(plan->order);
+    g_free(plan->logged_at);
     g_free(plan->durable_at);
     g_free(plan->latest_in_block);
     g_free(plan);

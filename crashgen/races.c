@@ -62,6 +62,8 @@ static void add_races(Races *races, File *file, Seq sync)
         const Op *named = effect_op(plan->effects, name->effect);
         const bool has_new_data = file->last_write > effect_at(plan->effects, name->effect)->seq;
         const Seq cut = cut_after(plan, sync, name->effect);
+        if (cut < races->search->first_cut || cut > races->search->last_cut)
+            continue;
         rota_add(has_new_data ? races->with_data : races->others,
                  (uint32_t)HASH_OF(named->shape, op->kind, cut > sync, named->pid == op->pid),
                  races->races->len);

@@ -16,3 +16,6 @@ typedef struct {
 Replica *replica_load(Results *results, int64_t id, GError **error);
 void replica_free(Replica *replica);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replica, replica_free)
+
+/* As a plain directory, which must be new or empty. The acks, if any, go in a file there. */
+bool replica_write_out(const Replica *replica, const char *path, GError **error);

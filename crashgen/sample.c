@@ -11,7 +11,7 @@ static void lose_or_stop(Search *search, EffectId id)
 {
     const Effects *effects = search->plan->effects;
     const Effect *effect = effect_at(effects, id);
-    const uint64_t stops = effect_stop_count(effects, effect);
+    const uint64_t stops = plan_stop_count(search->plan, id);
     const bool stops_short = stops && g_rand_boolean(search->random);
     draft_lose(
         search->draft,
@@ -41,10 +41,12 @@ void search_tear(Search *search, Seq seq)
         lose_or_stop(search, id);
 }
 
-static bool next_cut(void *search, Candidate *candidate)
+static bool next_cut(void *stage, Candidate *candidate)
 {
-    const Seq last = ((Search *)search)->plan->trace->last;
-    *candidate = (Candidate){.cut = (Seq)search_below(search, (uint64_t)last + 1)};
+    const Search *search = stage;
+    *candidate = (Candidate){
+        .cut = search->first_cut +
+               (Seq)search_below(search, (uint64_t)(search->last_cut - search->first_cut) + 1)};
     return true;
 }
 

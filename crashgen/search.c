@@ -59,6 +59,7 @@ bool search_run(Search *search)
     g_autoptr(Draft) draft = search->draft = draft_new(search->plan);
     const guint32 seed[] = {(guint32)search->seed, (guint32)(search->seed >> 32)};
     g_autoptr(GRand) random = search->random = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
+    search->last_cut = search->last_cut ?: search->plan->trace->last;
     search_races(search);
     search_landmarks(search);
     search_randomly(search);

@@ -16,11 +16,12 @@ typedef struct {
     const Plan *plan;
     uint64_t budget; /* of new states; it falls as they are found */
     uint64_t seed;
+    Seq first_cut, last_cut; /* 0 for the last is the end of the trace */
     /* Is shown each candidate, and takes over `losses`. Once the budget is spent it must answer
      * OFFER_STOP to a new state: that is how the search learns that it was not exhaustive. */
     Offer (*offer)(void *context, Seq cut, GArray *losses);
     /* Whether the checker expects more after this operation than before, acks aside. */
-    bool (*changes_promises)(void *context, Seq seq);
+    bool (*changes_promises)(void *context, Seq seq); /* may be NULL */
     void *context;
 
     /* Private to the search. */

@@ -205,8 +205,17 @@ State *state_new(const Effects *effects, Cursor *cursor, Seq cut, GArray *losses
     return state;
 }
 
+bool state_patch(State *state, GBytes *patch, GError **error)
+{
+    state->patch = g_bytes_ref(patch);
+    tree_clear(&state->tree);
+    state->tree = tree_fork(&state->intact);
+    return tree_patch(&state->tree, patch, error);
+}
+
 void state_free(State *state)
 {
+    g_clear_pointer(&state->patch, g_bytes_unref);
     tree_clear(&state->tree);
     tree_clear(&state->intact);
     g_array_unref(state->losses);

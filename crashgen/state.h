@@ -12,6 +12,8 @@ typedef struct {
 typedef struct {
     Seq cut;
     GArray *losses; /* in trace order */
+    GBytes *patch;  /* of a state that a kernel made: what turns `intact` into `tree`. Its losses
+                     * are then only inferred. */
     Tree tree;
     Tree intact; /* at the cut, with nothing lost */
     Hash digest; /* set by whoever has it judged */
@@ -19,6 +21,8 @@ typedef struct {
 
 /* Takes over `losses`. */
 State *state_new(const Effects *effects, Cursor *cursor, Seq cut, GArray *losses);
+/* Makes the tree `intact` with the patch, whatever the losses say. */
+bool state_patch(State *state, GBytes *patch, GError **error);
 void state_free(State *state);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(State, state_free)
 

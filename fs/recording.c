@@ -4,12 +4,15 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 
 #include "fs/stale.h"
 #include "trace/export.h"
 #include "trace/import.h"
+#include "util/process.h"
 
 /* Most of a round trip is the waking of a core, so the server stays awake between requests. */
 enum {
@@ -193,17 +196,6 @@ int recording_add_sync(Recording *recording, uint32_t pid, OpKind kind)
     return fs_commit(recording->fs, pid, (Op){.kind = kind, .ino = INO_ROOT});
 }
 
-pid_t recording_fork(Recording *recording)
-{
-    g_mutex_lock(&recording->fs->mutex); /* so the server holds no lock that the child needs */
-    const pid_t pid = fork();
-    if (pid == 0)
-        close_range(STDERR_FILENO + 1, ~0U, 0);
-    else
-        g_mutex_unlock(&recording->fs->mutex);
-    return pid;
-}
-
 /* A crash during the call leaves the mark and a durable trace, from which `restore` finishes. */
 static bool write_back(Recording *recording, GError **error)
 {
@@ -246,4 +238,35 @@ bool recording_finish(Recording *recording, Trace **trace, GError **error)
     }
     recording_free(recording);
     return ok;
+}
+
+Trace *record_function(const char *directory, bool (*function)(void *context, GError **error),
+                       void *context, GError **error)
+{
+    Recording *recording = recording_start(
+        &(RecordingOptions){
+            .directory = directory, .workload = "", .discard = true, .sees_sync = true},
+        error);
+    if (!recording)
+        return NULL;
+    g_mutex_lock(&recording->fs->mutex); /* so the server holds no lock that the child needs */
+    const pid_t child = fork();
+    if (child == 0) {
+        GError *failure = NULL;
+        close_range(STDERR_FILENO + 1, ~0U, 0);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (!function(context, &failure))
+            note("%s", failure->message);
+        _exit(failure != NULL);
+    }
+    g_mutex_unlock(&recording->fs->mutex);
+    int status = 0;
+    const bool has_run = child > 0 && waitpid(child, &status, 0) > 0 && status == 0;
+    Trace *trace = NULL;
+    if (recording_finish(recording, has_run ? &trace : NULL, error) && !has_run) {
+        g_autofree char *end = process_describe_end(status);
+        error_set(error, 0, "the process under recording %s",
+                  child > 0 ? end : "could not be started");
+    }
+    return trace;
 }

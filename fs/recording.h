@@ -25,9 +25,10 @@ bool recording_is_on(const Recording *recording, dev_t device);
 /* Records OP_SYNC or OP_SYNCFS, which FUSE does not pass on. Returns 0 or an errno. */
 int recording_add_sync(Recording *recording, uint32_t pid, OpKind kind);
 
-/* fork, for a workload that is our own code. It must not be threads of this process: were that
- * killed, they would wait for ever for an answer from its filesystem. */
-pid_t recording_fork(Recording *recording);
-
 /* Writes the directory back, unmounts and frees. `trace`, unless NULL, gets what was recorded. */
 bool recording_finish(Recording *recording, Trace **trace, GError **error);
+
+/* Records our own code, and leaves the directory as it was. The function runs in a child process:
+ * a thread of this one, were powercut killed, would wait for ever for an answer from it. */
+Trace *record_function(const char *directory, bool (*function)(void *context, GError **error),
+                       void *context, GError **error);

@@ -6,7 +6,8 @@
 #include "results/seal.h"
 
 enum {
-    BUFFER_SIZE = 1 << 20
+    BUFFER_SIZE = 1 << 20,
+    MAX_PATCH = 1 << 30
 };
 
 /* False if the results do not hold the file. */
@@ -69,6 +70,24 @@ static Trace *load_trace(Results *results, int64_t id, GError **error)
     return NULL;
 }
 
+static GBytes *load_patch(Results *results, int64_t outcome)
+{
+    sqlite3_stmt *row =
+        SQL(results, "SELECT patch FROM outcome_row WHERE id = ? AND patch IS NOT NULL",
+            INTEGER(outcome));
+    if (!row)
+        return NULL;
+    const void *packed = sqlite3_column_blob(row, 0);
+    const size_t packed_size = (size_t)sqlite3_column_bytes(row, 0);
+    const unsigned long long size = ZSTD_getFrameContentSize(packed, packed_size);
+    g_autofree void *bytes = size <= MAX_PATCH ? g_try_malloc(size + 1) : NULL;
+    if (bytes && ZSTD_decompress(bytes, size, packed, packed_size) == size)
+        return g_bytes_new_take(g_steal_pointer(&bytes), size);
+    database_fail(results,
+                  "damaged: the outcome's state does not unpack, or is over the limit of 1 GiB");
+    return NULL;
+}
+
 static bool is_sealed_by_us(const Results *results, const StoredOutcome *outcome, const char *seal)
 {
     struct stat status;
@@ -128,6 +147,7 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, GError **error
         outcome->timeout > 400 * G_TIME_SPAN_DAY)
         database_fail(results, "damaged: the outcome is incomplete");
     outcome->is_ours = is_sealed_by_us(results, outcome, seal);
+    outcome->patch = load_patch(results, id);
     outcome->trace = load_trace(results, row_integer(row), error);
     return outcome->trace ? g_steal_pointer(&outcome) : NULL;
 }
@@ -147,6 +167,7 @@ void stored_outcome_free(StoredOutcome *outcome)
                      outcome->working_directory};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
+    g_clear_pointer(&outcome->patch, g_bytes_unref);
     g_clear_pointer(&outcome->trace, trace_free);
     g_free(outcome);
 }

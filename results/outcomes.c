@@ -1,4 +1,6 @@
 /* Storing campaigns, outcomes and findings. */
+#include <zstd.h>
+
 #include "results/database.h"
 #include "results/seal.h"
 #include "util/array.h"
@@ -13,6 +15,7 @@ static void clear_outcome(void *pointer)
     OutcomeRow *outcome = pointer;
     g_free(outcome->output);
     g_free(outcome->recipe);
+    g_clear_pointer(&outcome->patch, g_bytes_unref);
     g_clear_pointer(&outcome->lost, g_array_unref);
 }
 
@@ -80,6 +83,18 @@ static void save_lost(Results *results, int64_t outcome, const GArray *lost)
     }
 }
 
+static void save_patch(Results *results, int64_t outcome, GBytes *patch)
+{
+    const size_t room = ZSTD_compressBound(g_bytes_get_size(patch));
+    g_autofree void *packed = g_malloc(room);
+    const size_t size =
+        ZSTD_compress(packed, room, g_bytes_get_data(patch, NULL), g_bytes_get_size(patch), 1);
+    if (ZSTD_isError(size))
+        database_fail(results, ZSTD_getErrorName(size));
+    SQL(results, "UPDATE outcome_row SET patch = ? WHERE id = ?", BLOB(packed, size),
+        INTEGER(outcome));
+}
+
 static void save_outcome(Results *results, int64_t campaign, const OutcomeRow *outcome)
 {
     char digest[HASH_TEXT_SIZE];
@@ -98,6 +113,8 @@ static void save_outcome(Results *results, int64_t campaign, const OutcomeRow *o
             TEXT(outcome->output ?: ""), TEXT(outcome->recipe));
         *outcome->id = sqlite3_last_insert_rowid(results->sqlite);
     }
+    if (outcome->patch)
+        save_patch(results, *outcome->id, outcome->patch);
     if (outcome->lost)
         save_lost(results, *outcome->id, outcome->lost);
     if (outcome->kind)

@@ -41,7 +41,8 @@ typedef struct {
     Hash digest;
     const char *kind;
     char *output, *recipe;
-    GArray *lost; /* of Seq, or NULL */
+    GBytes *patch; /* or NULL */
+    GArray *lost;  /* of Seq, or NULL */
 } OutcomeRow;
 
 typedef struct {
@@ -78,6 +79,7 @@ typedef struct {
     char *workload, *policy, *model;
     char *checker, *argument, *directory, *working_directory;
     bool is_ours; /* this user ran the campaign, and its checker has not been altered */
+    GBytes *patch;
     Trace *trace;
 } StoredOutcome;
 

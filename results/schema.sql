@@ -60,7 +60,8 @@ CREATE TABLE outcome_row (
     kind TEXT, -- NULL if it passed
     cause TEXT,
     output TEXT NOT NULL,
-    recipe TEXT NOT NULL
+    recipe TEXT NOT NULL,
+    patch BLOB -- of a state that a kernel made, compressed: the recipe then only explains it
 );
 CREATE INDEX outcome_by_campaign ON outcome_row (campaign, cause);
 CREATE TABLE lost_run ( -- operations with consecutive numbers

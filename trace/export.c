@@ -145,6 +145,17 @@ static bool write_range(Fd fd, Extents content, Range range)
     return true;
 }
 
+bool inode_export(const Inode *before, const Inode *after, Fd fd)
+{
+    if (ftruncate(fd, (off_t)after->size) != 0)
+        return false;
+    g_autoptr(GArray) ranges = extents_diff(before ? before->content : NULL, after->content);
+    ARRAY_EACH (Range, range, ranges)
+        if (!write_range(fd, after->content, (Range){range->from, MIN(range->to, after->size)}))
+            return false;
+    return true;
+}
+
 static bool write_content(Fd dir, const char *name, const Inode *old, const Inode *new)
 {
     if (old && old->content == new->content && old->size == new->size)
@@ -152,13 +163,7 @@ static bool write_content(Fd dir, const char *name, const Inode *old, const Inod
     if (old)
         make_writable(dir, name, old);
     g_auto(Fd) fd = openat(dir, name, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0 || ftruncate(fd, (off_t) new->size) != 0)
-        return false;
-    g_autoptr(GArray) ranges = extents_diff(old ? old->content : NULL, new->content);
-    ARRAY_EACH (Range, range, ranges)
-        if (!write_range(fd, new->content, (Range){range->from, MIN(range->to, new->size)}))
-            return false;
-    return true;
+    return fd >= 0 && inode_export(old, new, fd);
 }
 
 static bool write_attributes(Fd dir, const char *name, const Inode *inode)

@@ -10,3 +10,6 @@
  * A crash during the call leaves a mixture. After it has returned, the result is durable. */
 bool tree_export(const Tree *before, const Tree *after, Fd directory, const char *path,
                  GError **error);
+
+/* Makes a file that holds `before`, or for NULL nothing, hold `after`. False with errno set. */
+bool inode_export(const Inode *before, const Inode *after, Fd fd);

@@ -244,6 +244,22 @@ void trace_free(Trace *trace)
     g_free(trace);
 }
 
+bool tree_patch(Tree *tree, GBytes *patch, GError **error)
+{
+    size_t size;
+    const uint8_t *start = g_bytes_get_data(patch, &size);
+    for (Reader reader = {.at = start, .end = size ? start + size : start};
+         reader.at < reader.end;) {
+        RecordHeader header;
+        Op op;
+        if (read_record(&reader, &header, &op) != READ_RECORD || header.kind < OP_CREATE ||
+            header.kind >= OP_KINDS || (op.kind = header.kind, tree_admit(tree, &op)))
+            return fail(error, "damaged: a stored state does not fit its trace");
+        tree_apply(tree, &op);
+    }
+    return true;
+}
+
 const Tree *cursor_seek(Cursor *cursor, Seq cut)
 {
     const Trace *trace = cursor->trace;

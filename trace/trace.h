@@ -62,6 +62,10 @@ static inline const Tree *trace_start(const Trace *trace)
     return &g_array_index(trace->snapshots, Tree, 0);
 }
 
+/* Applies a patch: bare records of operations, as a writer stores them. It must outlive the tree.
+ */
+bool tree_patch(Tree *tree, GBytes *patch, GError **error);
+
 /* Finds the tree after any prefix. Moving forward a little is cheapest. */
 typedef struct {
     const Trace *trace;

@@ -205,6 +205,15 @@ int writer_failure(const Writer *writer)
     return writer->failure;
 }
 
+GBytes *writer_contents(const Writer *writer)
+{
+    g_autofree char *bytes = g_malloc(writer->size);
+    for (ssize_t count, done = 0; (uint64_t)done < writer->size; done += count)
+        if ((count = pread(writer->fd, bytes + done, writer->size - (uint64_t)done, done)) <= 0)
+            return NULL;
+    return g_bytes_new_take(g_steal_pointer(&bytes), writer->size);
+}
+
 int writer_rewind(Writer *writer)
 {
     unmap_from(writer, 1);

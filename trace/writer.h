@@ -27,5 +27,7 @@ int writer_finish(Writer *writer);
 
 /* The first error of the file itself, such as a full disk, or 0. */
 int writer_failure(const Writer *writer);
+/* A copy of all that was appended; NULL with errno set if it cannot be read. */
+GBytes *writer_contents(const Writer *writer);
 /* Empties the file, for use as scratch space. */
 int writer_rewind(Writer *writer);

@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/wait.h>
 
 #include "fs/recording.h"
-#include "util/process.h"
 #include "workloads/wal/policy.h"
 
 enum {
@@ -84,12 +82,19 @@ static void checkpoint(void *context)
     }
 }
 
-static bool run_actors(const char *path, const LabOptions *options, uint32_t schedule,
-                       GError **error)
+typedef struct {
+    const char *directory;
+    const LabOptions *options;
+    uint32_t schedule;
+} Experiment;
+
+static bool run_actors(void *context, GError **error)
 {
-    g_auto(Fd) directory = open(path, O_RDONLY | O_DIRECTORY);
+    const Experiment *experiment = context;
+    const LabOptions *options = experiment->options;
+    g_auto(Fd) directory = open(experiment->directory, O_RDONLY | O_DIRECTORY);
     g_auto(Fd) acks = openat(directory, ACKS_NAME, O_WRONLY | O_APPEND);
-    g_autoptr(Scheduler) scheduler = scheduler_new(schedule);
+    g_autoptr(Scheduler) scheduler = scheduler_new(experiment->schedule);
     /* Recycling stays just ahead of the writers, so that they keep reaching its newest names. */
     const WalOptions wal_options = {.policy = options->policy,
                                     .segment_size = options->segment_size,
@@ -119,27 +124,8 @@ bool lab_prepare(const char *directory, const LabOptions *options, GError **erro
 Trace *lab_record(const char *directory, const LabOptions *options, uint32_t schedule,
                   GError **error)
 {
-    Recording *recording = recording_start(
-        &(RecordingOptions){
-            .directory = directory, .workload = "wal", .discard = true, .sees_sync = true},
-        error);
-    if (!recording)
-        return NULL;
-    const pid_t actors = recording_fork(recording);
-    if (actors == 0) {
-        GError *failure = NULL;
-        if (!run_actors(directory, options, schedule, &failure))
-            note("%s", failure->message);
-        _exit(failure != NULL);
-    }
-    int status = 0;
-    const bool has_run = actors > 0 && waitpid(actors, &status, 0) > 0 && status == 0;
-    Trace *trace = NULL;
-    if (recording_finish(recording, has_run ? &trace : NULL, error) && !has_run) {
-        g_autofree char *end = process_describe_end(status);
-        error_set(error, 0, "the built-in WAL %s", actors > 0 ? end : "could not be started");
-    }
-    return trace;
+    return record_function(directory, run_actors, &(Experiment){directory, options, schedule},
+                           error);
 }
 
 void lab_count_costs(const Trace *trace, LabCosts *costs)

@@ -19,11 +19,6 @@ static Offer collect(void *context, Seq cut, GArray *losses)
     return OFFER_NEW;
 }
 
-static bool never(void *context, Seq seq)
-{
-    return false;
-}
-
 GHashTable *state_set_new(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -39,7 +34,7 @@ GHashTable *allowed_states(const Trace *trace, const char *model)
     Search search = {.plan = plan,
                      .budget = STATES_ALL,
                      .offer = collect,
-                     .changes_promises = never,
+
                      .context = &collector};
     if (!search_run(&search))
         g_error("the search was not exhaustive");

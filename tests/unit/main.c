@@ -17,6 +17,7 @@ int main(void)
     add_case(suite, "extents", add_extents_tests);
     add_case(suite, "trace", add_trace_tests);
     add_case(suite, "model", add_model_tests);
+    add_case(suite, "litmus", add_litmus_tests);
     add_case(suite, "search", add_search_tests);
     add_case(suite, "wal_rules", add_wal_rules_tests);
     SRunner *runner = srunner_create(suite);

@@ -32,13 +32,18 @@ END_TEST
 
 START_TEST(each_model_allows_what_the_narrower_ones_do)
 {
-    for (uint32_t seed = 0; seed < SEEDS_PER_TEST; seed++) {
+    for (uint32_t seed = 0; seed < 5 * SEEDS_PER_TEST; seed++) {
         g_autofree char *text = scenario_random(seed, 6);
         g_autoptr(Trace) trace = scenario_trace(text);
         g_autoptr(GHashTable) process = allowed_states(trace, "process");
         g_autoptr(GHashTable) posix = allowed_states(trace, "posix");
         g_autoptr(GHashTable) strict = allowed_states(trace, "strict");
-        check_subset(process, posix, "posix lacks", text);
+        for (const Model *model = all_models; model->name; model++) {
+            g_autoptr(GHashTable) real =
+                model->order ? allowed_states(trace, model->name) : g_hash_table_ref(process);
+            check_subset(process, real, model->name, text);
+            check_subset(real, posix, model->name, text);
+        }
         check_subset(posix, strict, "strict lacks", text);
     }
 }

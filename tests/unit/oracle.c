@@ -72,7 +72,7 @@ static void add_pieces(Oracle *oracle, Seq seq, const Tree *before)
     } else if (op->kind == OP_WRITE || op->kind == OP_FALLOCATE) {
         if (op->kind == OP_WRITE || op->mode)
             add_bytes(oracle, seq, op->offset, end);
-        if (end > inode->size && !op->mode)
+        if (op->kind == OP_WRITE ? end > inode->size : !op->mode)
             add(oracle, SIZE, seq, inode->size, end);
     } else if (op->kind == OP_DSYNC) {
         add(oracle, SIZE, seq, end, end);

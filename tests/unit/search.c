@@ -33,14 +33,10 @@ static Offer probe_offer(void *context, Seq cut, GArray *losses)
                : OFFER_STOP;
 }
 
-static bool never(void *context, Seq seq)
-{
-    return false;
-}
-
 static bool enumerate_only(Search *search)
 {
     g_autoptr(Draft) draft = search->draft = draft_new(search->plan);
+    search->last_cut = search->plan->trace->last;
     return search_exhaustively(search);
 }
 
@@ -52,7 +48,7 @@ static GHashTable *sample(const Trace *trace, uint64_t budget, bool (*run)(Searc
     Probe probe = {{.plan = plan,
                     .budget = budget,
                     .offer = probe_offer,
-                    .changes_promises = never,
+
                     .context = &probe},
                    cursor_new(trace),
                    state_set_new()};

@@ -1,0 +1,29 @@
+/* A trace replayed on a real filesystem, with the image's block writes and flushes recorded.
+ *
+ * The image is a file on our own recorder, under a loop device. A flush is its fsync, so the crash
+ * images are just the posix crash states of that file. The acks of such a block trace say how far
+ * the replay had come: each is a cut of the replayed trace. */
+#pragma once
+
+#include "crashgen/kernel/volume.h"
+#include "trace/trace.h"
+
+#define IMAGE_NAME "image"
+/* In the filesystem: where the trace's tree is. */
+#define SUBJECT_NAME "subject"
+
+/* Makes the image in `directory`, holding the trace's starting tree. */
+bool blocks_prepare(const char *directory, const VolumeOptions *volume, const Trace *trace,
+                    GError **error);
+
+/* What a real system does by itself is done at random after the operations from `first` on. */
+typedef struct {
+    Seq first, last;
+    double chance; /* after each operation */
+    uint32_t seed;
+    Seq commit_before; /* all before this operation is synced for certain; 0 for none */
+} Background;
+
+/* Replays up to background->last. The image is left as it was. */
+Trace *blocks_record(const char *directory, const VolumeOptions *volume, const Trace *trace,
+                     const Background *background, GError **error);
