@@ -98,12 +98,14 @@ json_t *timeline_values(Replica *replica)
     g_autoptr(GArray) slots = ARRAY_NEW(Seq);
     Timeline timeline = {replica, slots, json_array(), json_array()};
     lay_out_slots(&timeline, shown);
-    ARRAY_EACH (const Seq, seq, shown)
-        json_array_append_new(lane_of(&timeline, trace_op(trace, *seq)),
-                              row_values(&timeline, *seq));
+    ARRAY_EACH (const Seq, seq, shown) {
+        json_t *rows = lane_of(&timeline, trace_op(trace, *seq));
+        json_t *row = row_values(&timeline, *seq);
+        json_object_set_new(row, "opens_lane", json_boolean(!json_array_size(rows)));
+        json_array_append_new(rows, row);
+    }
     const Seq cut = replica->state->cut;
-    return json_pack("{so so si si si si si}", "lanes", timeline.lanes, "gaps", timeline.gaps,
-                     "slots", (int)slots->len, "cut", cut, "slots_before_cut",
-                     slot_of(&timeline, cut) + 1, "shown", (int)shown->len, "recorded",
-                     trace->last);
+    return json_pack("{so so si si si si}", "lanes", timeline.lanes, "gaps", timeline.gaps, "slots",
+                     (int)slots->len, "cut", cut, "slots_before_cut", slot_of(&timeline, cut) + 1,
+                     "left_out", trace->last - (int)shown->len);
 }
