@@ -18,7 +18,7 @@ enum {
 
 struct Modules {
     GPtrArray *all;      /* also those since overwritten, to which sites still point */
-    GHashTable *by_file; /* by a hash of device and inode */
+    GHashTable *by_file; /* by a hash of device, inode and path */
 };
 
 struct Maps {
@@ -150,11 +150,12 @@ Module *maps_module(const Maps *maps, Mapping *mapping, Modules *modules)
 {
     if (mapping->module)
         return mapping->module;
-    const Hash identity = HASH_OF(mapping->device, mapping->inode);
+    const size_t suffix = g_str_has_suffix(mapping->path, DELETED) ? strlen(DELETED) : 0;
+    g_autofree char *path = g_strndup(mapping->path, strlen(mapping->path) - suffix);
+    /* With the path, as the inode of a file that we do not hold open may be used again. */
+    const Hash identity = HASH_OF(mapping->device, mapping->inode, hash_text(path));
     mapping->module = g_hash_table_lookup(modules->by_file, &identity);
     if (!mapping->module || module_fate(mapping->module) == MODULE_OVERWRITTEN) {
-        const size_t suffix = g_str_has_suffix(mapping->path, DELETED) ? strlen(DELETED) : 0;
-        g_autofree char *path = g_strndup(mapping->path, strlen(mapping->path) - suffix);
         mapping->module = module_new(path, open_mapped_file(maps, mapping));
         g_ptr_array_add(modules->all, mapping->module);
         g_hash_table_insert(modules->by_file, hash_key(identity), mapping->module);

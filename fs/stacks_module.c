@@ -26,13 +26,13 @@ static Elf *open_elf(Fd file)
     return NULL;
 }
 
-static void list_code_segments(Module *module)
+static void list_segments(Module *module)
 {
     size_t size = 0;
     elf_rawfile(module->elf, &size);
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(module->elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && segment.p_offset <= size &&
+        if (segment.p_type == PT_LOAD && segment.p_offset <= size &&
             segment.p_filesz <= size - segment.p_offset)
             g_array_append_val(module->segments, segment);
 }
@@ -53,29 +53,42 @@ static int compare_starts(const void *a, const void *b)
     return COMPARE(((const Range *)a)->from, ((const Range *)b)->from);
 }
 
-/* From the unwind table, which survives stripping. libdw does not tell what an entry covers, so
- * this reads the one encoding that compilers use; any other gives a range that is not code. */
-static void list_functions(Module *module)
+/* What an entry of an unwind table covers, which libdw does not tell. This reads the encodings that
+ * compilers use; any other gives a range that is not code. */
+static Range covered_by(const Dwarf_FDE *entry, bool is_loaded, uint64_t own_address)
+{
+    struct {
+        int32_t distance;
+        uint32_t length;
+    } relative = {0};
+    struct {
+        uint64_t start, length;
+    } absolute = {0};
+    const size_t size = entry->end - entry->start;
+    memcpy(&relative, entry->start, MIN(size, sizeof relative));
+    memcpy(&absolute, entry->start, MIN(size, sizeof absolute));
+    const uint64_t start = is_loaded ? own_address + relative.distance : absolute.start;
+    return (Range){start, start + (is_loaded ? relative.length : absolute.length)};
+}
+
+/* From an unwind table, as that survives stripping. */
+static void list_functions(Module *module, const char *table_name)
 {
     GElf_Shdr section;
-    Elf_Data *table = find_section(module->elf, ".eh_frame", &section);
+    Elf_Data *table = find_section(module->elf, table_name, &section);
+    if (!table || section.sh_flags & SHF_COMPRESSED)
+        return;
+    const bool is_loaded = section.sh_flags & SHF_ALLOC;
     const unsigned char *format = elf64_getehdr(module->elf)->e_ident;
     Dwarf_CFI_Entry entry;
-    for (Dwarf_Off at = 0; table && dwarf_next_cfi(format, table, true, at, &at, &entry) == 0;) {
-        struct {
-            int32_t distance;
-            uint32_t length;
-        } covered;
-        if (dwarf_cfi_cie_p(&entry) || entry.fde.end < entry.fde.start + sizeof covered)
+    for (Dwarf_Off at = 0; dwarf_next_cfi(format, table, is_loaded, at, &at, &entry) == 0;) {
+        if (dwarf_cfi_cie_p(&entry))
             continue;
-        memcpy(&covered, entry.fde.start, sizeof covered);
-        const uint64_t start =
-            section.sh_addr + (entry.fde.start - (const uint8_t *)table->d_buf) + covered.distance;
-        const Range function = {start, start + covered.length};
+        const uint64_t offset = entry.fde.start - (const uint8_t *)table->d_buf;
+        const Range function = covered_by(&entry.fde, is_loaded, section.sh_addr + offset);
         if (module_code(module, function))
             g_array_append_val(module->functions, function);
     }
-    g_array_sort(module->functions, compare_starts);
 }
 
 Module *module_new(const char *path, Fd file)
@@ -91,8 +104,10 @@ Module *module_new(const char *path, Fd file)
     fstat(file, &module->as_opened);
     if (module->elf) {
         module->unwind_table = dwarf_getcfi_elf(module->elf);
-        list_code_segments(module);
-        list_functions(module);
+        list_segments(module);
+        list_functions(module, ".eh_frame");
+        list_functions(module, ".debug_frame");
+        g_array_sort(module->functions, compare_starts);
     }
     return module;
 }
@@ -125,19 +140,49 @@ ModuleFate module_fate(const Module *module)
 uint64_t module_address(const Module *module, uint64_t file_offset)
 {
     ARRAY_EACH (const GElf_Phdr, segment, module->segments)
-        if (file_offset - segment->p_offset <= segment->p_filesz)
+        if (segment->p_flags & PF_X && file_offset - segment->p_offset <= segment->p_filesz)
             return file_offset - segment->p_offset + segment->p_vaddr;
     return file_offset;
+}
+
+static const uint8_t *bytes_of(const Module *module, const GElf_Phdr *segment)
+{
+    return (const uint8_t *)elf_rawfile(module->elf, NULL) + segment->p_offset;
 }
 
 const uint8_t *module_code(const Module *module, Range addresses)
 {
     ARRAY_EACH (const GElf_Phdr, segment, module->segments)
-        if (segment->p_vaddr <= addresses.from && !range_is_empty(addresses) &&
-            addresses.to - segment->p_vaddr <= segment->p_filesz)
-            return (const uint8_t *)elf_rawfile(module->elf, NULL) + segment->p_offset +
-                   (addresses.from - segment->p_vaddr);
+        if (segment->p_flags & PF_X && segment->p_vaddr <= addresses.from &&
+            !range_is_empty(addresses) && addresses.to - segment->p_vaddr <= segment->p_filesz)
+            return bytes_of(module, segment) + (addresses.from - segment->p_vaddr);
     return NULL;
+}
+
+/* Looks for lea distance(%rip), %register. */
+static bool computes_address(const uint8_t *code, const GElf_Phdr *segment, uint64_t address)
+{
+    enum {
+        LENGTH = 6
+    };
+    for (uint64_t at = 0; at + LENGTH <= segment->p_filesz; at++)
+        if (code[at] == 0x8d && (code[at + 1] & 0xc7) == 0x05 &&
+            segment->p_vaddr + at + LENGTH + read_int32(code + at + 2) == address)
+            return true;
+    return false;
+}
+
+bool module_may_point_to(const Module *module, uint64_t address)
+{
+    const bool is_movable = elf64_getehdr(module->elf)->e_type == ET_DYN;
+    const size_t width = is_movable ? sizeof(uint64_t) : sizeof(uint32_t);
+    ARRAY_EACH (const GElf_Phdr, segment, module->segments) {
+        const uint8_t *bytes = bytes_of(module, segment);
+        if (memmem(bytes, segment->p_filesz, &address, width) ||
+            (segment->p_flags & PF_X && computes_address(bytes, segment, address)))
+            return true;
+    }
+    return false;
 }
 
 static int compare_to_range(const void *address, const void *range)

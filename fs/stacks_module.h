@@ -3,6 +3,7 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "trace/extents.h"
@@ -43,8 +44,17 @@ uint64_t module_address(const Module *module, uint64_t file_offset);
 const uint8_t *module_code(const Module *module, Range addresses);
 /* The function that holds the address; empty if that is not known. */
 Range module_function(const Module *module, uint64_t address);
+/* Whether the address is exported, stored or computed anywhere. This reads the whole module. */
+bool module_may_point_to(const Module *module, uint64_t address);
 /* The call frame information for the address, or NULL. The caller frees it. */
 Dwarf_Frame *module_frame_layout(Module *module, uint64_t address);
+
+static inline int32_t read_int32(const uint8_t *code)
+{
+    int32_t value;
+    memcpy(&value, code, sizeof value);
+    return value;
+}
 
 /* In an array of structures that start with a Range, the one that holds the address, or NULL. */
 const void *find_range(const GArray *sorted, uint64_t address);

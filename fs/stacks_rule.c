@@ -18,13 +18,6 @@ enum {
 
 #define STARTS_WITH(code, bytes) (memcmp(code, bytes, sizeof(bytes) - 1) == 0)
 
-static int32_t read_int32(const uint8_t *code)
-{
-    int32_t value;
-    memcpy(&value, code, sizeof value);
-    return value;
-}
-
 /* Where a register was saved, from the top of the frame; 0 if it was not, or not in that way. */
 static int64_t saved_at(Dwarf_Frame *layout, int number, bool *is_untouched)
 {
@@ -129,6 +122,7 @@ static void read_call(Rule *rule, Frame frame)
     if (!code)
         return;
     const uint8_t *end = code + LONGEST_INSTRUCTION;
+    rule->follows_syscall = STARTS_WITH(end - 2, "\x0f\x05");
     rule->callee = frame.address + read_int32(end - 4);
     const uint8_t *callee = module_code(frame.module, (Range){rule->callee, rule->callee + 1});
     const uint8_t *stub =
@@ -156,7 +150,10 @@ const Rule *rule_at(Frame frame)
     g_autofree Dwarf_Frame *layout = module_frame_layout(frame.module, in_call);
     if (layout)
         read_layout(rule, layout);
-    if (rule->top == TOP_FROM_BP)
+    if (rule->top == TOP_FROM_BP) {
         measure_frame(rule, layout, frame, function);
+        rule->is_only_called_directly = !rule->has_fixed_size && function.from &&
+                                        !module_may_point_to(frame.module, function.from);
+    }
     return rule;
 }

@@ -31,10 +31,12 @@ typedef struct {
      * than alignment takes it. */
     uint64_t least_size;
     bool has_fixed_size;
+    bool is_only_called_directly; /* worked out only where the size varies */
 
     uint64_t function; /* where it starts; 0 if that is not known */
     CallKind call;     /* the instruction before the address */
     uint64_t callee;   /* for CALL_DIRECT */
+    bool follows_syscall;
 } Rule;
 
 const Rule *rule_at(Frame frame);

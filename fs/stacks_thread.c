@@ -119,7 +119,7 @@ static bool read_page(Thread *thread, uint64_t address, Page *page)
     /* Reading a page of a file might be a request to the mount. */
     const Mapping *mapping = maps_find(thread->maps, address);
     if (!mapping || mapping->inode) {
-        thread->doubts_maps = true;
+        thread_doubt(thread);
         return false;
     }
     const struct iovec ours = {page->bytes, PAGE}, theirs = {(void *)(uintptr_t)address, PAGE};
@@ -153,15 +153,17 @@ bool thread_locate(Thread *thread, uint64_t address, Frame *frame)
 {
     Mapping *mapping = maps_find(thread->maps, address);
     if (!mapping || !mapping->is_code) {
-        thread->doubts_maps = true;
+        thread_doubt(thread);
         return false;
     }
     if (!mapping->inode)
         return false;
-    /* After dlclose or exec, other code can lie at the very same addresses. */
-    if (mapping->last_checked != thread->all->visit && !thread->has_fresh_maps &&
-        !maps_still_hold(thread->maps, mapping)) {
-        thread->doubts_maps = true;
+    /* After dlclose or exec, other code can lie at the very same addresses. The runtime is spared
+     * the check: it moves only at exec, which the program's own frames then show. */
+    const bool is_trusted = thread->has_fresh_maps || mapping->last_checked == thread->all->visit ||
+                            (mapping->module && mapping->module->is_runtime);
+    if (!is_trusted && !maps_still_hold(thread->maps, mapping)) {
+        thread_doubt(thread);
         return false;
     }
     mapping->last_checked = thread->all->visit;
@@ -169,6 +171,11 @@ bool thread_locate(Thread *thread, uint64_t address, Frame *frame)
     frame->address =
         module_address(frame->module, address - mapping->addresses.from + mapping->file_offset);
     return true;
+}
+
+void thread_doubt(Thread *thread)
+{
+    thread->doubts_maps = true;
 }
 
 bool thread_refresh(Thread *thread)

@@ -22,8 +22,10 @@ bool thread_has_code_at(const Thread *thread, uint64_t address);
 /* False unless the address is in the code of a file. */
 bool thread_locate(Thread *thread, uint64_t address, Frame *frame);
 
-/* The memory map is kept between visits. If a call above may have failed because it is out of date,
- * this reads it again and returns true. */
+/* The memory map is kept between visits. This says that it may be out of date, as a failure of the
+ * calls above does. */
+void thread_doubt(Thread *thread);
+/* Reads the map again if it is in doubt, at most once in a visit, and tells whether it did. */
 bool thread_refresh(Thread *thread);
 /* Why its memory could not be read in this visit, as an errno; else 0. */
 int thread_failure(const Thread *thread);

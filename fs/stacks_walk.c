@@ -43,37 +43,41 @@ static bool calls_by_name(const Position *caller, const Position *callee)
            caller->rule->callee == callee->rule->function;
 }
 
-/* A frame's unused space holds the return addresses of calls long over. Followed outward, those
- * come to a call that is not of the function below it. */
-static bool has_unbroken_callers(Thread *thread, Position at)
+/* Follows the callers outward from a guess at rbp, and gives the stack pointer that it reached.
+ * 0 if it comes to a call that is not of the function below it. */
+static uint64_t vouch(Thread *thread, Position at)
 {
     for (int i = 0; i < VOUCHING_FRAMES && at.rule->top != TOP_OF_STACK; i++) {
         const Position callee = at;
-        if (!step(thread, &at) || (at.rule->call != CALL_INDIRECT && !calls_by_name(&at, &callee)))
-            return false;
+        if (!step(thread, &at) ||
+            !(calls_by_name(&at, &callee) || (i > 0 && at.rule->call == CALL_INDIRECT)))
+            return 0;
     }
-    return true;
+    return at.sp;
 }
 
-/* 0 unless it is certain. */
+/* 0 unless it is certain. A frame's unused space holds the return addresses of calls long over, so
+ * a search counts only if every call of the function names it, and just one such call fits. */
 static uint64_t recover_bp(Thread *thread, Position at)
 {
-    const uint64_t least = (at.sp + at.rule->least_size + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
+    at.bp = (at.sp + at.rule->least_size + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
     if (at.rule->has_fixed_size)
-        return least;
-    for (at.bp = least; at.bp < least + SEARCH_BYTES; at.bp += STACK_ALIGNMENT) {
-        uint64_t word;
-        if (!thread_read_word(thread, at.bp + at.rule->top_offset - WORD, &word))
-            break;
-        Position caller = at;
-        if (!thread_has_code_at(thread, word) || !step(thread, &caller))
+        return at.bp;
+    if (!at.rule->is_only_called_directly)
+        return 0;
+    uint64_t found = 0, word;
+    for (uint64_t end = at.bp + SEARCH_BYTES;
+         at.bp + WORD < end && thread_read_word(thread, at.bp + WORD, &word);
+         at.bp += STACK_ALIGNMENT) {
+        const uint64_t reached = thread_has_code_at(thread, word) ? vouch(thread, at) : 0;
+        if (!reached)
             continue;
-        const bool is_named = calls_by_name(&caller, &at);
-        /* A call through a pointer may be the one, or may belong to a frame further out. */
-        if ((is_named || caller.rule->call == CALL_INDIRECT) && has_unbroken_callers(thread, at))
-            return is_named ? at.bp : 0;
+        if (found)
+            return 0;
+        found = at.bp;
+        end = reached;
     }
-    return 0;
+    return found;
 }
 
 static void collect(Thread *thread, uint64_t sp, uint64_t pc, Stack *stack)
@@ -83,6 +87,10 @@ static void collect(Thread *thread, uint64_t sp, uint64_t pc, Stack *stack)
     if (!thread_locate(thread, pc, &at.frame))
         return;
     at.rule = rule_at(at.frame);
+    if (!at.rule->follows_syscall) {
+        thread_doubt(thread);
+        return;
+    }
     /* In a static program the C library's frames are told apart only later, so more are kept. */
     stack->starts_in_program = !at.frame.module->is_runtime;
     size_t wanted = stack->starts_in_program ? 2 * SHOWN_FRAMES : SHOWN_FRAMES;
@@ -123,7 +131,6 @@ int stack_walk(Threads *threads, uint32_t id, Stack *stack)
     do
         collect(thread, sp, pc, stack);
     while (thread_refresh(thread));
-    const bool has_start = stack->count && stack->frames->module->elf;
     drop_runtime_frames(stack);
-    return thread_failure(thread) ?: has_start ? 0 : ENOEXEC;
+    return thread_failure(thread) ?: stack->count ? 0 : ENOEXEC;
 }
