@@ -84,6 +84,8 @@ uint32_t stacks_capture(Stacks *stacks, uint32_t thread)
     const bool is_done = errand_run(stacks->errand, thread);
     if (is_done && !stacks->failure)
         return number_site(stacks, &stacks->found);
+    if (is_done && stacks->failure == ESRCH) /* the kernel's own thread, or one that is ending */
+        return 0;
     const char *reason =
         is_done ? explain(stacks->failure) : "the program's memory was locked at the time";
     if (g_hash_table_add(stacks->reasons_given, (void *)reason))

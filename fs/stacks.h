@@ -9,7 +9,8 @@ Stacks *stacks_new(void);
 void stacks_free(Stacks *stacks);
 
 /* The thread is in a system call on the mount, which is not answered until this returns. Gives its
- * call site, numbered from 1 in the order of first sight, or 0 if the stack cannot be read. */
+ * call site, numbered from 1 in the order of first sight, or 0 if the stack cannot be read.
+ * Not for the writeback of mapped pages, whose thread may have gone on to another call. */
 uint32_t stacks_capture(Stacks *stacks, uint32_t thread);
 
 uint32_t stacks_count(const Stacks *stacks);

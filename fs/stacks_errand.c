@@ -14,7 +14,7 @@
 enum {
     SPIN = 200,
     GLANCE = 500,
-    FULL_PATIENCE = 200000,
+    FULL_PATIENCE = 100000,
     PATIENCE_REGAINED = 10
 };
 

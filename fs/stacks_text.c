@@ -135,7 +135,8 @@ static bool add_source_lines(Dwfl_Module *module, Dwarf_Addr address, const char
     Dwarf_Addr bias;
     Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
     Dwarf_Die unit;
-    if (!dwarf || !find_unit(dwarf, address - bias, &unit))
+    /* With -gsplit-dwarf a unit has lines but no functions, so whose line it is cannot be told. */
+    if (!dwarf || !find_unit(dwarf, address - bias, &unit) || dwarf_haschildren(&unit) <= 0)
         return false;
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address - bias);
     int line;

@@ -128,6 +128,8 @@ int stack_walk(Threads *threads, uint32_t id, Stack *stack)
     Thread *thread = threads_visit(threads, id, &sp, &pc);
     if (!thread)
         return errno;
+    if (!pc)
+        return ESRCH;
     do
         collect(thread, sp, pc, stack);
     while (thread_refresh(thread));
