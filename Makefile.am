@@ -40,6 +40,7 @@ libpowercut_a_SOURCES = \
 	fs/actors.c fs/actors.h \
 	fs/attributes.c \
 	fs/content.c \
+	fs/faults.c fs/faults.h \
 	fs/fs.c fs/fs.h \
 	fs/launcher.c fs/launcher.h \
 	fs/listing.c \
@@ -48,7 +49,16 @@ libpowercut_a_SOURCES = \
 	fs/recording.c fs/recording.h \
 	fs/request.h \
 	fs/sandbox.c fs/sandbox.h \
+	fs/stacks.c fs/stacks.h \
+	fs/stacks_errand.c fs/stacks_errand.h \
+	fs/stacks_maps.c fs/stacks_maps.h \
+	fs/stacks_module.c fs/stacks_module.h \
+	fs/stacks_rule.c fs/stacks_rule.h \
+	fs/stacks_text.c fs/stacks_text.h \
+	fs/stacks_thread.c fs/stacks_thread.h \
+	fs/stacks_walk.c fs/stacks_walk.h \
 	fs/stale.c fs/stale.h \
+	fs/supervisor.c fs/supervisor.h \
 	fs/workload.c fs/workload.h \
 	crashgen/campaign.c crashgen/campaign.h \
 	crashgen/checker.h \
@@ -83,17 +93,31 @@ libpowercut_a_SOURCES = \
 	crashgen/kernel/search.c crashgen/kernel/search.h \
 	crashgen/kernel/volume.c crashgen/kernel/volume.h \
 	results/database.c results/database.h \
+	results/listing.c results/listing.h \
 	results/load.c \
 	results/outcomes.c \
 	results/query.c \
 	results/results.h \
 	results/seal.c results/seal.h \
 	results/traces.c \
+	report/excerpt.c report/excerpt.h \
+	report/finding.c report/finding.h \
+	report/overview.c report/overview.h \
+	report/report.c report/report.h \
+	report/template.c report/template.h \
+	report/timeline.c report/timeline.h \
 	workloads/cleanup_bench.c workloads/cleanup_bench.h \
 	workloads/lab.c workloads/lab.h \
 	workloads/lab_checker.c \
 	workloads/wal_promises.c workloads/wal_promises.h \
 	workloads/wal_rules.c workloads/wal_rules.h \
+	workloads/postgres/cluster.c workloads/postgres/cluster.h \
+	workloads/postgres/contender.c \
+	workloads/postgres/driver.c workloads/postgres/driver.h \
+	workloads/postgres/recovery.c workloads/postgres/recovery.h \
+	workloads/postgres/scenarios.c workloads/postgres/scenarios.h \
+	workloads/postgres/script.c workloads/postgres/script.h \
+	workloads/postgres/tally.c \
 	workloads/wal/calls.c \
 	workloads/wal/clean.c \
 	workloads/wal/engine.h \
@@ -115,9 +139,11 @@ powercut_SOURCES = \
 	cli/main.c \
 	cli/matrix.c cli/matrix.h \
 	cli/mount.c \
+	cli/postgres.c \
 	cli/query.c \
 	cli/record.c \
 	cli/recording_options.c cli/recording_options.h \
+	cli/report.c \
 	cli/repro.c \
 	cli/restore.c \
 	cli/run.c \
@@ -128,6 +154,8 @@ powercut_SOURCES = \
 	cli/wal_options.c cli/wal_options.h
 
 results/database.$(OBJEXT): results/schema.sql
+workloads/postgres/scenarios.$(OBJEXT): workloads/postgres/setup.sql
+report/report.$(OBJEXT): report/page.html
 
 # What the tests need; `make test-tools` builds it.
 check_LIBRARIES = tests/libsupport.a
@@ -164,7 +192,7 @@ tests_unit_run_LDADD = tests/libsupport.a $(LDADD) $(CHECK_LIBS)
 test-tools: all $(check_PROGRAMS)
 .PHONY: test-tools
 
-EXTRA_DIST = results/schema.sql README.md CHANGELOG.md LICENSE docs scripts tests/e2e tests/litmus
+EXTRA_DIST = workloads/postgres/setup.sql report/page.html results/schema.sql README.md CHANGELOG.md LICENSE docs scripts tests/e2e tests/litmus
 
 print-lint-flags:
 	@echo $(AM_CPPFLAGS) -std=gnu17 '-DPACKAGE_STRING=""' '-DSOURCE_DIRECTORY=""'

@@ -23,6 +23,8 @@ NEED_LIBRARY([jansson], [2.10], [libjansson-dev])
 NEED_LIBRARY([libxxhash], [0.8], [libxxhash-dev])
 NEED_LIBRARY([libzstd], [1.4], [libzstd-dev])
 NEED_LIBRARY([libseccomp], [2.5.2], [libseccomp-dev])
+NEED_LIBRARY([libdw], [0.180], [libdw-dev])
+NEED_LIBRARY([libpq], [12], [libpq-dev])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian: apt-get install$missing])])
 
 dnl As system headers, so that our warnings are not applied to them.

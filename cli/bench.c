@@ -6,10 +6,6 @@
 #include "util/interrupt.h"
 #include "workloads/cleanup_bench.h"
 
-enum {
-    MAX_FILES = 100 * 1000
-};
-
 static void contender_free(void *contender)
 {
     ((Contender *)contender)->free(contender);
@@ -23,7 +19,7 @@ static bool parse_file_counts(const char *list, uint64_t segment_size, const Scr
     fstatvfs(scratch->fd, &room);
     for (char **word = words; word && *word; word++) {
         uint64_t files;
-        if (!cli_count("--files", *word, 1, MAX_FILES, &files, error))
+        if (!cli_count("--files", *word, 1, MAX_BENCH_FILES, &files, error))
             return false;
         if (room.f_blocks && (files + 1) * segment_size > room.f_bavail * room.f_frsize) {
             g_autofree char *needed =
@@ -49,11 +45,30 @@ static bool add_policies(GPtrArray *contenders, const char *list, const Scratch 
     return names != NULL;
 }
 
+static bool add_builds(GPtrArray *contenders, char **bindirs, const Scratch *scratch,
+                       uint64_t segment_size, char **settings, GError **error)
+{
+    for (guint i = 0; bindirs[i]; i++) {
+        Contender *contender =
+            build_contender_new(bindirs[i], scratch, i, segment_size, settings, error);
+        if (!contender)
+            return false;
+        g_ptr_array_add(contenders, contender);
+    }
+    return true;
+}
+
 static Status run(Invocation *invocation, GError **error)
 {
     g_autofree char *policy = NULL, *files = NULL, *size = NULL, *runs = NULL, *warm_ups = NULL;
+    g_auto(GStrv) bindirs = NULL;
+    g_auto(GStrv) settings = NULL;
     ADD_OPTIONS(
         invocation,
+        REPEATED_OPTION("bindir", &bindirs, "DIR",
+                        "A PostgreSQL build, instead of policies; repeat it"),
+        REPEATED_OPTION("set", &settings, "NAME=VALUE",
+                        "For the builds, which start with wal_recycle=off"),
         TEXT_OPTION("policy", 0, &policy, "LIST",
                     "Policies of the built-in WAL (remove-per-file,remove-batched)"),
         TEXT_OPTION("files", 0, &files, "LIST", "Segments for each cleanup (1,8,32,64,128)"),
@@ -61,12 +76,15 @@ static Status run(Invocation *invocation, GError **error)
         TEXT_OPTION("runs", 0, &runs, "N", "Timed runs (5)"),
         TEXT_OPTION("warm-ups", 0, &warm_ups, "N", "Runs before those (3)"));
     cli_add_format(invocation);
-    CleanupBench bench = {.heading = "policy", .warm_ups = 3, .runs = 5};
+    CleanupBench bench = {.warm_ups = 3, .runs = 5};
     uint64_t segment_size = 16 << 20;
-    if (!cli_parse(invocation, error) || !cli_segment_size(size, &segment_size, error) ||
+    if (!cli_parse(invocation, error) || !cli_settings(settings, error) ||
+        !cli_segment_size(size, bindirs ? 1 << 20 : WAL_MIN_SEGMENT, &segment_size, error) ||
         !cli_count("--runs", runs, 1, 1000, &bench.runs, error) ||
         !cli_count("--warm-ups", warm_ups, 0, 1000, &bench.warm_ups, error))
         return STATUS_ERROR;
+    if (bindirs ? policy != NULL : settings != NULL)
+        return status_of(fail(error, "give --policy, or --bindir with any --set"));
     interrupt_catch();
     g_autoptr(Scratch) scratch = scratch_new(invocation->arguments[0], error);
     g_autoptr(GArray) counts = bench.file_counts = ARRAY_NEW(uint64_t);
@@ -74,12 +92,14 @@ static Status run(Invocation *invocation, GError **error)
         g_ptr_array_new_with_free_func(contender_free);
     if (!scratch ||
         !parse_file_counts(files ?: "1,8,32,64,128", segment_size, scratch, counts, error) ||
-        !add_policies(contenders, policy ?: "remove-per-file,remove-batched", scratch, segment_size,
-                      error))
+        !(bindirs ? add_builds(contenders, bindirs, scratch, segment_size, settings, error)
+                  : add_policies(contenders, policy ?: "remove-per-file,remove-batched", scratch,
+                                 segment_size, error)))
         return STATUS_ERROR;
     const char *caveat;
     g_autofree char *filesystem = filesystem_describe(scratch, &caveat);
     bench.filesystem = filesystem;
+    bench.heading = bindirs ? "bindir" : "policy";
     if (caveat)
         note("%s is on %s, which here %s: batching syncs will show little or no gain",
              invocation->arguments[0], filesystem, caveat);
@@ -89,7 +109,7 @@ static Status run(Invocation *invocation, GError **error)
 const Command bench_command = {
     .name = "bench",
     .usage = "DIR",
-    .summary = "Time checkpoint cleanup under each policy",
+    .summary = "Time checkpoint cleanup under each policy or PostgreSQL build",
     .details = "It runs on DIR's real filesystem, in a subdirectory of its own, with no FUSE. The "
                "policies\n"
                "alternate. Each ratio is to the first policy.\n\n"

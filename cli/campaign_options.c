@@ -5,6 +5,7 @@
 #include "crashgen/kernel/volume.h"
 #include "util/interrupt.h"
 #include "workloads/lab.h"
+#include "workloads/postgres/recovery.h"
 #include "workloads/wal_rules.h"
 
 enum {
@@ -71,8 +72,10 @@ CheckerFactory *checker_factory(const char *type, GError **error)
     static const struct {
         const char *type;
         CheckerFactory *make;
-    } checkers[] = {
-        {"command", command_checker_new}, {"check-wal", wal_rules_new}, {"wal", lab_checker_new}};
+    } checkers[] = {{"command", command_checker_new},
+                    {"check-wal", wal_rules_new},
+                    {"wal", lab_checker_new},
+                    {"postgres", postgres_checker_new}};
     for (size_t i = 0; i < G_N_ELEMENTS(checkers); i++)
         if (strcmp(type, checkers[i].type) == 0)
             return checkers[i].make;

@@ -34,6 +34,10 @@ struct Invocation {
     {                                                                                              \
         name, letter, 0, G_OPTION_ARG_FILENAME, variable, help, placeholder                        \
     }
+#define REPEATED_OPTION(name, variable, placeholder, help)                                         \
+    {                                                                                              \
+        name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, variable, help, placeholder                       \
+    }
 #define FLAG_OPTION(name, variable, help)                                                          \
     {                                                                                              \
         name, 0, 0, G_OPTION_ARG_NONE, variable, help, NULL                                        \
@@ -64,4 +68,4 @@ static inline Status status_of(bool ok)
 
 extern const Command mount_command, record_command, restore_command, trace_command, check_command,
     run_command, query_command, show_command, repro_command, wal_command, demo_command,
-    bench_command;
+    bench_command, report_command, postgres_command;

@@ -10,11 +10,41 @@ void recording_flags_add(RecordingFlags *flags, Invocation *invocation)
     ADD_OPTIONS(invocation,
                 TEXT_OPTION("output", 'o', &flags->output, "TRACE", "Where to write the trace"),
                 FLAG_OPTION("discard", &flags->discard, "Leave DIR as it was"));
+    recording_flags_add_probes(flags, invocation);
+}
+
+void recording_flags_add_probes(RecordingFlags *flags, Invocation *invocation)
+{
+    ADD_OPTIONS(invocation,
+                REPEATED_OPTION("stall", &flags->stalls, "OP:GLOB:DURATION",
+                                "After a thread does OP, hold its next open"),
+                REPEATED_OPTION("fail", &flags->failures, "OP:GLOB:N[:ERRNO]",
+                                "The Nth such operation fails (EIO)"),
+                FLAG_OPTION("stacks", &flags->stacks, "Note the call stack of each operation"));
+}
+
+bool recording_flags_resolve(RecordingFlags *flags, RecordingOptions *options, GError **error)
+{
+    flags->faults = faults_new();
+    for (char **stall = flags->stalls; stall && *stall; stall++)
+        if (!cli_option(faults_add_stall(flags->faults, *stall, error), "--stall", error))
+            return false;
+    for (char **failure = flags->failures; failure && *failure; failure++)
+        if (!cli_option(faults_add_failure(flags->faults, *failure, error), "--fail", error))
+            return false;
+    *options = (RecordingOptions){.trace_path = flags->output,
+                                  .discard = flags->discard,
+                                  .notes_stacks = flags->stacks,
+                                  .faults = flags->faults->len ? flags->faults : NULL};
+    return true;
 }
 
 void recording_flags_clear(RecordingFlags *flags)
 {
     g_free(flags->output);
+    g_strfreev(flags->stalls);
+    g_strfreev(flags->failures);
+    g_clear_pointer(&flags->faults, g_array_unref);
 }
 
 bool recording_flags_require_output(const RecordingFlags *flags, GError **error)
@@ -22,17 +52,17 @@ bool recording_flags_require_output(const RecordingFlags *flags, GError **error)
     return flags->output || fail(error, "say where to write the trace: -o TRACE");
 }
 
-Recording *start_recording(const Invocation *invocation, const RecordingFlags *flags,
-                           GError **error)
+Recording *start_recording(const Invocation *invocation, RecordingFlags *flags, GError **error)
 {
     const char *directory = invocation->arguments[0];
     g_autofree char *label =
         text_shell_command(invocation->workload ?: (char *[]){"mount", (char *)directory, NULL});
-    const RecordingOptions options = {.directory = directory,
-                                      .trace_path = flags->output,
-                                      .workload = label,
-                                      .discard = flags->discard,
-                                      .sees_sync = invocation->workload != NULL};
+    RecordingOptions options;
+    if (!recording_flags_resolve(flags, &options, error))
+        return NULL;
+    options.directory = directory;
+    options.workload = label;
+    options.sees_sync = invocation->workload != NULL;
     interrupt_catch();
     return recording_start(&options, error);
 }
@@ -49,7 +79,7 @@ static bool run_workload(Recording *recording, char **command, GError **error)
     return status == 0 || fail(error, "the workload %s", end);
 }
 
-bool record_workload(const Invocation *invocation, const RecordingFlags *flags, Trace **trace,
+bool record_workload(const Invocation *invocation, RecordingFlags *flags, Trace **trace,
                      GError **error)
 {
     Recording *recording = start_recording(invocation, flags, error);

@@ -16,9 +16,9 @@ static Status run(Invocation *invocation, GError **error)
         cli_parse(invocation, error) ? trace_open(invocation->arguments[0], error) : NULL;
     if (!trace)
         return STATUS_ERROR;
-    Table *table =
-        table_new(invocation->format, (const char *[]){"seq", "pid", "op", "path", "new_path",
-                                                       "offset", "length", "process", "ack", NULL});
+    Table *table = table_new(invocation->format,
+                             (const char *[]){"seq", "pid", "op", "path", "new_path", "offset",
+                                              "length", "process", "ack", "site", NULL});
     g_auto(Cursor) cursor = cursor_new(trace);
     for (Seq seq = 1; seq <= trace->last; seq++) {
         const Op *op = trace_op(trace, seq);
@@ -33,6 +33,7 @@ static Status run(Invocation *invocation, GError **error)
         add_number(table, op_has_range(op) || op->kind == OP_TRUNCATE, op->length);
         table_text(table, op->actor);
         table_text(table, ack);
+        table_text(table, trace_stack(trace, op));
     }
     table_end(table);
     return STATUS_OK;

@@ -13,11 +13,24 @@ enum {
     MAX_SCHEDULES = 10 * 1000
 };
 
-bool cli_segment_size(const char *text, uint64_t *size, GError **error)
+bool cli_segment_size(const char *text, uint64_t least, uint64_t *size, GError **error)
 {
-    return cli_size("--segment-size", text, WAL_MIN_SEGMENT, WAL_MAX_SEGMENT, size, error) &&
+    return cli_size("--segment-size", text, least, WAL_MAX_SEGMENT, size, error) &&
            ((*size & (*size - 1)) == 0 ||
             fail(error, "--segment-size: '%s' is not a power of two", text));
+}
+
+bool cli_settings(char **settings, GError **error)
+{
+    g_autoptr(GRegex) form =
+        g_regex_new("^\\s*([\\w.]+)\\s*=\\s*('?)(.*?)\\2\\s*$", G_REGEX_RAW, 0, NULL);
+    for (char **setting = settings; setting && *setting; setting++) {
+        g_autofree char *typed = *setting;
+        *setting = g_regex_replace(form, typed, -1, 0, "\\1=\\3", 0, NULL);
+        if (!g_regex_match(form, typed, 0, NULL))
+            return fail(error, "--set: '%s' is not NAME=VALUE", typed);
+    }
+    return true;
 }
 
 void lab_flags_add(LabFlags *flags, Invocation *invocation)
@@ -102,7 +115,7 @@ Results *compare_policies(LabFlags *flags, const Invocation *invocation, GError 
     if (!campaign_flags_resolve(&flags->campaign, "wal", "posix,strict,ext4,xfs,btrfs", error) ||
         !cli_count("--schedules", flags->schedules, 1, MAX_SCHEDULES, &comparison.schedules,
                    error) ||
-        !cli_segment_size(flags->segment_size, &lab->segment_size, error) ||
+        !cli_segment_size(flags->segment_size, WAL_MIN_SEGMENT, &lab->segment_size, error) ||
         !cli_count("--segments", flags->segments, 1, 100 * 1000, &lab->segments, error) ||
         !cli_count("--old-segments", flags->old_segments, 1, 1024, &lab->old_segments, error) ||
         !cli_count("--writers", flags->writers, 1, 64, &lab->writers, error))

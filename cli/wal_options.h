@@ -5,7 +5,9 @@
 #include "workloads/lab.h"
 
 /* Leaves *size alone if `text` is NULL. */
-bool cli_segment_size(const char *text, uint64_t *size, GError **error);
+bool cli_segment_size(const char *text, uint64_t least, uint64_t *size, GError **error);
+/* Each must be NAME=VALUE, and is trimmed in place. There may be none. */
+bool cli_settings(char **settings, GError **error);
 
 typedef struct {
     CampaignFlags campaign;

@@ -52,6 +52,7 @@ typedef struct {
     const char *directory; /* where it sees the state; NULL for the recorded path */
     GTimeSpan timeout;
     bool never_reuses;
+    bool ignores_times; /* it is known not to look at them, so they do not stop a reuse */
 } CheckerSpec;
 
 typedef Checker *CheckerFactory(const CheckerSpec *spec, const Plan *plan, GError **error);

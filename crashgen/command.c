@@ -46,7 +46,7 @@ static bool judge(Checker *checker, const State *state, Verdict *verdict, GError
         g_async_queue_try_pop(self->idle) ?: sandbox_new(self->directory, self->command, error);
     if (!sandbox)
         return false;
-    g_autoptr(ReadLog) log = read_log_new(&state->tree);
+    g_autoptr(ReadLog) log = read_log_new(self->reuse, &state->tree);
     SandboxRun run;
     if (!sandbox_run(sandbox, &state->tree, self->timeout, self->reuse ? read_log_add : NULL, log,
                      &run, error)) {
@@ -112,7 +112,7 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
         .directory = stale_resolve(spec->directory ?: plan->trace->directory),
         .timeout = spec->timeout,
         .idle = g_async_queue_new_full((GDestroyNotify)sandbox_free),
-        .reuse = spec->never_reuses ? NULL : reuse_new(),
+        .reuse = spec->never_reuses ? NULL : reuse_new(spec->ignores_times),
     };
     if (provide_mount_point(self, error))
         return &self->checker;

@@ -15,6 +15,7 @@ typedef struct {
     Seq fsync, any_sync, any_range_sync, synced_write, inside;
     Intervals covering; /* by byte: the sync of a range that holds it */
     Intervals reaching; /* by size: the sync of a range that ends there or beyond */
+    Intervals failing;  /* by byte: the sync that fails */
 } Upcoming;
 
 static Seq or_never(Seq seq)
@@ -73,6 +74,13 @@ static Seq ask_model(const Plan *plan, const Upcoming *inodes, Seq directory_syn
         .inside = op->kind == OP_MKDIR ? or_never(own->inside) : SEQ_NEVER,
     };
     return plan->model->durable_at(&next);
+}
+
+/* Linux takes the pages of a failed sync for clean. Only a later write brings them to the disk. */
+static bool is_dropped_before(const Upcoming *upcoming, const Effect *effect, Seq durable_at)
+{
+    return effect->part == PART_DATA &&
+           or_never(intervals_at(upcoming->failing, effect->range.from)) < durable_at;
 }
 
 /* `committed_at` is when the journal up to here is durable. */
@@ -136,18 +144,24 @@ Plan *plan_new(const Effects *effects, const Model *model)
         const Op *op = trace_op(trace, seq);
         if (op_syncs_all(op))
             sync_all = seq;
+        else if (op->kind == OP_FAILED_SYNC)
+            intervals_set(&inodes[op->ino].failing, op_range(op), seq);
         else if (op_is_sync(op))
             pass_sync(&inodes[op->ino], op, seq, effects->sector);
         if (op_is_sync(op) &&
             (op->ino == INO_ROOT || trace_birth(trace, op->ino)->kind == OP_MKDIR))
             directory_sync = seq;
         for (EffectId id = effects->through[seq]; id-- > effects->through[seq - 1];) {
-            const Seq by_model = ask_model(plan, inodes, directory_sync, effect_at(effects, id));
-            settle_effect(plan, id, MIN(by_model, sync_all), &committed_at);
+            const Effect *effect = effect_at(effects, id);
+            const Seq at = MIN(ask_model(plan, inodes, directory_sync, effect), sync_all);
+            settle_effect(plan, id,
+                          is_dropped_before(&inodes[op->ino], effect, at) ? SEQ_NEVER : at,
+                          &committed_at);
         }
         pass_name(inodes, op);
     }
     for (Ino ino = 0; ino <= trace->last_ino; ino++) {
+        intervals_clear(&inodes[ino].failing);
         intervals_clear(&inodes[ino].covering);
         intervals_clear(&inodes[ino].reaching);
     }

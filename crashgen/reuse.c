@@ -16,6 +16,7 @@ typedef struct {
 } Observation;
 
 struct ReadLog {
+    const Reuse *reuse;
     const Tree *tree;
     GArray *observations;
     GHashTable *asked;
@@ -37,6 +38,7 @@ struct Step {
 };
 
 struct Reuse {
+    bool ignores_times;
     GRWLock lock;
     GHashTable *places;
     GStringChunk *names;
@@ -55,7 +57,7 @@ static Hash hash_data(const Inode *inode, Range range)
     return hash;
 }
 
-static Hash answer(const Tree *tree, const Read *read)
+static Hash answer(const Reuse *reuse, const Tree *tree, const Read *read)
 {
     const Inode *inode = tree_inode(tree, read->ino);
     Hash sum = 0;
@@ -63,9 +65,12 @@ static Hash answer(const Tree *tree, const Read *read)
         return 0;
     switch (read->kind) {
     case READ_ATTRIBUTES:
-        return HASH_OF(inode->mode, inode->uid, inode->gid, inode->name_count,
-                       inode->subdirectory_count, inode->size, (uint64_t)inode->atime,
-                       (uint64_t)inode->mtime, (uint64_t)inode->ctime);
+        return HASH_OF(
+            inode->mode, inode->uid, inode->gid, inode->name_count, inode->subdirectory_count,
+            inode->size,
+            reuse->ignores_times
+                ? 0
+                : HASH_OF((uint64_t)inode->atime, (uint64_t)inode->mtime, (uint64_t)inode->ctime));
     case READ_ENTRY:
         return tree_lookup(tree, read->ino, read->name);
     case READ_LISTING:
@@ -78,10 +83,11 @@ static Hash answer(const Tree *tree, const Read *read)
     return 0;
 }
 
-ReadLog *read_log_new(const Tree *tree)
+ReadLog *read_log_new(const Reuse *reuse, const Tree *tree)
 {
     ReadLog *log = g_new(ReadLog, 1);
-    *log = (ReadLog){tree, ARRAY_NEW(Observation), hash_table_new(NULL), g_string_chunk_new(1024)};
+    *log = (ReadLog){reuse, tree, ARRAY_NEW(Observation), hash_table_new(NULL),
+                     g_string_chunk_new(1024)};
     return log;
 }
 
@@ -102,7 +108,8 @@ void read_log_add(void *context, const Read *read)
                                   read->name ? hash_text(read->name) : 0);
     if (!g_hash_table_add(log->asked, hash_key(question)))
         return;
-    ARRAY_PUSH(log->observations, Observation, *read, question, answer(log->tree, read));
+    ARRAY_PUSH(log->observations, Observation, *read, question,
+               answer(log->reuse, log->tree, read));
     if (read->name)
         ARRAY_LAST(log->observations, Observation).read.name =
             g_string_chunk_insert(log->names, read->name);
@@ -121,9 +128,10 @@ static void place_free(void *pointer)
     g_free(place);
 }
 
-Reuse *reuse_new(void)
+Reuse *reuse_new(bool ignores_times)
 {
     Reuse *reuse = g_new(Reuse, 1);
+    reuse->ignores_times = ignores_times;
     g_rw_lock_init(&reuse->lock);
     reuse->places = hash_table_new(place_free);
     reuse->names = g_string_chunk_new(4096);
@@ -138,14 +146,14 @@ void reuse_free(Reuse *reuse)
     g_free(reuse);
 }
 
-static Hash answer_once(GHashTable *answers, const Tree *tree, const Step *step)
+static Hash answer_once(const Reuse *reuse, GHashTable *answers, const Tree *tree, const Step *step)
 {
     if (step->read.kind == READ_ATTRIBUTES || step->read.kind == READ_ENTRY)
-        return answer(tree, &step->read); /* cheaper than remembering */
+        return answer(reuse, tree, &step->read); /* cheaper than remembering */
     Hash *known = g_hash_table_lookup(answers, &step->question);
     if (!known)
         g_hash_table_insert(answers, hash_key(step->question),
-                            known = hash_key(answer(tree, &step->read)));
+                            known = hash_key(answer(reuse, tree, &step->read)));
     return *known;
 }
 
@@ -164,7 +172,7 @@ bool reuse_find(Reuse *reuse, const Tree *tree, Verdict *verdict)
         }
         for (const Step *step = place ? place->steps : NULL; step; step = step->next)
             ARRAY_PUSH(paths, Hash,
-                       HASH_OF(path, step->question, answer_once(answers, tree, step)));
+                       HASH_OF(path, step->question, answer_once(reuse, answers, tree, step)));
     }
     return false;
 }

@@ -4,10 +4,15 @@
 
 #include "fs/request.h"
 
-/* ENOSYS tells the kernel to open and close without us from now on, and to keep its cache. */
+/* Only a stall needs opens. ENOSYS tells the kernel to open and close without us from now on, and
+ * to keep its cache. */
 static void on_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
-    fuse_reply_err(request, ENOSYS);
+    file->keep_cache = true;
+    if (fs_of(request)->injector)
+        reply_open(request, file);
+    else
+        fuse_reply_err(request, ENOSYS);
 }
 
 static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
@@ -52,7 +57,8 @@ static void on_write(fuse_req_t request, fuse_ino_t node, const char *bytes, siz
                    .offset = (uint64_t)offset,
                    .length = size,
                    .data = (const uint8_t *)bytes};
-    const int refusal = commit(request, op);
+    /* The thread that set off a writeback may be anywhere by now. */
+    const int refusal = fs_commit(fs_of(request), pid_of(request), op, !file->writepage);
     if (refusal == EPERM)
         refuse_aloud(request, "overwriting $POWERCUT_ACKS (append to it with >>)");
     if (refusal) {

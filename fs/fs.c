@@ -48,6 +48,7 @@ Fs *fs_new(Fd storage, GError **error)
 
 void fs_free(Fs *fs)
 {
+    g_clear_pointer(&fs->injector, injector_free);
     if (fs->sync_inspector)
         g_thread_pool_free(fs->sync_inspector, false, true);
     if (fs->session) {
@@ -60,6 +61,7 @@ void fs_free(Fs *fs)
     g_hash_table_unref(fs->refusals);
     g_clear_pointer(&fs->root_names, g_hash_table_unref);
     g_clear_pointer(&fs->actors, actors_free);
+    g_clear_pointer(&fs->stacks, stacks_free);
     tree_clear(&fs->tree);
     writer_free(fs->writer);
     g_mutex_clear(&fs->mutex);
@@ -146,13 +148,24 @@ bool fs_switch_tree(Fs *fs, const Tree *tree, GError **error)
     return errno == 0 || fail_errno(error, "cannot empty a scratch file");
 }
 
-int fs_commit(Fs *fs, uint32_t pid, Op op)
+int fs_commit(Fs *fs, uint32_t pid, Op op, bool is_caller_waiting)
 {
     op.pid = pid;
     op.time = op_time_now();
+    op.site = fs->stacks && pid && is_caller_waiting ? stacks_capture(fs->stacks, pid) : 0;
     const char *new_name = fs->actors && pid ? actors_new_name(fs->actors, pid) : NULL;
     const int refusal = new_name ? writer_name_actor(fs->writer, pid, new_name) : 0;
-    return refusal ?: writer_commit(fs->writer, &fs->tree, &op);
+    const int injected = fs->injector && !refusal ? injector_meet(fs->injector, &fs->tree, &op) : 0;
+    if (!injected)
+        return refusal ?: writer_commit(fs->writer, &fs->tree, &op);
+    /* Any other operation that fails leaves no mark. */
+    if (op_is_sync(&op)) {
+        op.length = op_syncs_range(&op) ? op.length : MAX_FILE_SIZE;
+        op.kind = OP_FAILED_SYNC;
+        op.error = (uint32_t)injected;
+        writer_commit(fs->writer, &fs->tree, &op);
+    }
+    return injected;
 }
 
 const Inode *inode_or_reply(fuse_req_t request, fuse_ino_t node)
@@ -161,6 +174,27 @@ const Inode *inode_or_reply(fuse_req_t request, fuse_ino_t node)
     if (!inode)
         fuse_reply_err(request, ESTALE);
     return inode;
+}
+
+typedef struct {
+    fuse_req_t request;
+    struct fuse_file_info file;
+} HeldOpen;
+
+static void answer_held_open(void *context)
+{
+    g_autofree HeldOpen *open = context;
+    fuse_reply_open(open->request, &open->file);
+}
+
+/* The kernel holds locks during a rename or a sync, but none during an open. So this is the one
+ * place where a thread can be held while the others go on. */
+void reply_open(fuse_req_t request, const struct fuse_file_info *file)
+{
+    Injector *injector = fs_of(request)->injector;
+    HeldOpen *open = g_memdup2(&(HeldOpen){request, *file}, sizeof *open);
+    if (!injector || !injector_hold(injector, pid_of(request), answer_held_open, open))
+        answer_held_open(open);
 }
 
 void refuse_aloud(fuse_req_t request, const char *what)

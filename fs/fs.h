@@ -4,6 +4,8 @@
 #pragma once
 
 #include "fs/actors.h"
+#include "fs/faults.h"
+#include "fs/stacks.h"
 #include "trace/writer.h"
 
 /* Something that a program learnt about the tree. */
@@ -34,6 +36,8 @@ typedef struct {
 
     /* Set by the owner before serving; each may be NULL. */
     Actors *actors;
+    Stacks *stacks;
+    Injector *injector;
     ReadObserver *observe;
     void *observer;
     GHashTable *root_names; /* filled with the names that the kernel may have cached */
@@ -72,7 +76,7 @@ Fd fs_device(const Fs *fs);
 bool fs_switch_tree(Fs *fs, const Tree *tree, GError **error);
 
 /* With the mutex held: stamps the operation and commits it. Returns 0 or an errno. */
-int fs_commit(Fs *fs, uint32_t pid, Op op);
+int fs_commit(Fs *fs, uint32_t pid, Op op, bool is_caller_waiting);
 
 /* What to tell someone who cannot open /dev/fuse; NULL if they can. */
 char *fs_explain_unavailable(void);

@@ -23,7 +23,7 @@ static void on_opendir(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
     g_array_set_clear_func(names, clear_name);
     g_hash_table_add(fs_of(request)->listings, names);
     file->fh = (uintptr_t)names;
-    fuse_reply_open(request, file);
+    reply_open(request, file);
 }
 
 static void on_releasedir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)

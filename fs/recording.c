@@ -120,6 +120,8 @@ static bool load_directory(Recording *recording, const RecordingOptions *options
     if (errno)
         return fail_errno(error, "cannot write the trace %s", recording->trace_path);
     recording->start = tree_fork(&fs->tree);
+    fs->injector = options->faults ? injector_new(options->faults) : NULL;
+    fs->stacks = options->notes_stacks ? stacks_new() : NULL;
     return true;
 }
 
@@ -168,6 +170,11 @@ const char *recording_directory(const Recording *recording)
     return recording->directory;
 }
 
+Fs *recording_fs(const Recording *recording)
+{
+    return recording->fs;
+}
+
 Fd recording_unmounted_fd(const Recording *recording)
 {
     return recording->unmounted;
@@ -193,7 +200,7 @@ int recording_add_sync(Recording *recording, uint32_t pid, OpKind kind)
 {
     collect_mapped_pages(recording);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recording->fs->mutex);
-    return fs_commit(recording->fs, pid, (Op){.kind = kind, .ino = INO_ROOT});
+    return fs_commit(recording->fs, pid, (Op){.kind = kind, .ino = INO_ROOT}, true);
 }
 
 /* A crash during the call leaves the mark and a durable trace, from which `restore` finishes. */
@@ -220,6 +227,10 @@ bool recording_finish(Recording *recording, Trace **trace, GError **error)
     g_thread_join(recording->server);
     Fs *fs = recording->fs;
     g_mutex_lock(&fs->mutex);
+    for (uint32_t site = 1; fs->stacks && site <= stacks_count(fs->stacks); site++) {
+        g_autofree char *stack = stacks_describe(fs->stacks, site);
+        writer_name_site(fs->writer, site, stack);
+    }
     writer_finish(fs->writer);
     /* Still mounted, so nobody sees the directory half written. */
     bool ok = recording->discard || write_back(recording, error);

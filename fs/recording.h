@@ -9,7 +9,9 @@ typedef struct {
     const char *trace_path; /* NULL if the trace is wanted only from recording_finish */
     const char *workload;   /* a label */
     bool discard;           /* leave the directory as it was */
-    bool sees_sync;         /* everything that writes is started with workload_start */
+    GArray *faults;         /* of Fault; may be NULL */
+    bool notes_stacks;
+    bool sees_sync; /* everything that writes is started with workload_start */
 } RecordingOptions;
 
 typedef struct Recording Recording;
@@ -18,6 +20,7 @@ Recording *recording_start(const RecordingOptions *options, GError **error);
 
 /* Resolved, and valid until the recording is finished. */
 const char *recording_directory(const Recording *recording);
+Fs *recording_fs(const Recording *recording);
 /* Readable once somebody else has unmounted the directory. */
 Fd recording_unmounted_fd(const Recording *recording);
 /* Whether syncfs on this device covers the directory, mounted or not. */

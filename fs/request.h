@@ -27,7 +27,7 @@ static inline Ino ino_of(fuse_req_t request, fuse_ino_t node)
 
 static inline int commit(fuse_req_t request, Op op)
 {
-    return fs_commit(fs_of(request), pid_of(request), op);
+    return fs_commit(fs_of(request), pid_of(request), op, true);
 }
 
 static inline void observe(fuse_req_t request, Read read)
@@ -41,6 +41,7 @@ static inline void observe(fuse_req_t request, Read read)
 /* The node's inode. If it is stale, replies and returns NULL. */
 const Inode *inode_or_reply(fuse_req_t request, fuse_ino_t node);
 struct stat stat_of(fuse_req_t request, Ino ino);
+void reply_open(fuse_req_t request, const struct fuse_file_info *file);
 /* Says, once for each `what`, that it cannot be recorded. */
 void refuse_aloud(fuse_req_t request, const char *what);
 

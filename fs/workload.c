@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "fs/supervisor.h"
 #include "util/interrupt.h"
 #include "util/process.h"
 
@@ -24,7 +25,7 @@ struct Workload {
     char **command;
     GSpawnChildSetupFunc prepare;
     void *context;
-    GPid pid;
+    GPid parent, pid;
     Fd listener, stop;
     GThread *watcher;
     GError *error;
@@ -57,23 +58,38 @@ static Fd filter_syncs(bool without_new_privileges)
     return result;
 }
 
+static void prepare_child(void *context)
+{
+    const Workload *workload = context;
+    supervise(workload->parent);
+    if (workload->prepare)
+        workload->prepare(workload->context);
+}
+
+static Fd watch_or_warn(void)
+{
+    Fd listener = filter_syncs(false);
+    if (listener == -EACCES) /* the price of a filter without root */
+        listener = filter_syncs(true);
+    if (listener < 0)
+        note("cannot watch sync and syncfs (seccomp: %s); a workload that relies on them will "
+             "raise false alarms",
+             g_strerror(-listener));
+    return listener;
+}
+
 static void *spawn_filtered(void *context)
 {
     Workload *workload = context;
-    workload->listener = filter_syncs(false);
-    if (workload->listener == -EACCES) /* the price of a filter without root */
-        workload->listener = filter_syncs(true);
-    if (workload->listener < 0)
-        note("cannot watch sync and syncfs (seccomp: %s); a workload that relies on them will "
-             "raise false alarms",
-             g_strerror(-workload->listener));
+    workload->listener = workload->recording ? watch_or_warn() : -1;
     /* By its path, so that a working directory inside the mount is entered again. */
     g_autofree char *here = getcwd(NULL, 0);
-    g_auto(GStrv) environment = workload_environment(recording_directory(workload->recording));
+    g_auto(GStrv) environment =
+        workload->recording ? workload_environment(recording_directory(workload->recording)) : NULL;
     g_spawn_async(here, workload->command, environment,
                   G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN |
                       G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
-                  workload->prepare, workload->context, &workload->pid, &workload->error);
+                  prepare_child, workload, &workload->pid, &workload->error);
     return NULL;
 }
 
@@ -127,6 +143,7 @@ Workload *workload_start(Recording *recording, char **command, GSpawnChildSetupF
                            .command = command,
                            .prepare = prepare,
                            .context = context,
+                           .parent = getpid(),
                            .stop = eventfd(0, EFD_CLOEXEC)};
     g_thread_join(g_thread_new("powercut-spawn", spawn_filtered, workload));
     workload->watcher = g_thread_new("powercut-sync", watch_syncs, workload);
@@ -138,9 +155,16 @@ Workload *workload_start(Recording *recording, char **command, GSpawnChildSetupF
     return NULL;
 }
 
-pid_t workload_pid(const Workload *workload)
+void workload_signal(const Workload *workload, int signal)
 {
-    return workload->pid;
+    kill(workload->pid, signal);
+}
+
+bool workload_has_ended(const Workload *workload)
+{
+    siginfo_t event = {0};
+    return waitid(P_PID, (id_t)workload->pid, &event, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           event.si_pid;
 }
 
 int workload_wait(Workload *workload)

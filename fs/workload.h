@@ -8,10 +8,11 @@ typedef struct Workload Workload;
 /* The caller's environment, plus POWERCUT_DIR and POWERCUT_ACKS. */
 char **workload_environment(const char *directory);
 
-/* `prepare`, unless NULL, runs in the child just before the exec. */
+/* `recording` may be NULL. `prepare`, unless NULL, runs in the child just before the exec. */
 Workload *workload_start(Recording *recording, char **command, GSpawnChildSetupFunc prepare,
                          void *context, GError **error);
-pid_t workload_pid(const Workload *workload);
+void workload_signal(const Workload *workload, int signal);
+bool workload_has_ended(const Workload *workload);
 
 /* Returns the wait status, and frees. An interrupt is passed on; a second one, or five seconds
  * without an end, kills the program. */

@@ -144,5 +144,7 @@ int tree_admit(const Tree *tree, const Op *op)
         return ENOENT;
     if (op_has_range(op) || op->kind == OP_TRUNCATE || op->kind == OP_ACK)
         return admit_content(inode, op);
+    if (op->kind == OP_FAILED_SYNC && (op->offset > MAX_FILE_SIZE || op->length > MAX_FILE_SIZE))
+        return EFBIG;
     return op->ino == INO_ACKS ? EPERM : 0;
 }

@@ -61,6 +61,8 @@ char *op_describe(Cursor *cursor, Seq seq)
                                plural(op->length), op->offset);
     else if (op->kind == OP_TRUNCATE)
         g_string_append_printf(text, " to %" PRIu64 " bytes", op->length);
+    else if (op->kind == OP_FAILED_SYNC)
+        g_string_append_printf(text, " (%s)", strerrorname_np((int)op->error) ?: "an error");
     else if (op->kind == OP_CHMOD)
         g_string_append_printf(text, " to %04o", op->mode & ALLPERMS);
     return text_escape(text->str, -1, ESCAPE_ONE_LINE);

@@ -7,13 +7,28 @@ enum {
 };
 
 static const char *const names[OP_KINDS] = {
-    [OP_CREATE] = "create",       [OP_MKDIR] = "mkdir",         [OP_SYMLINK] = "symlink",
-    [OP_LINK] = "link",           [OP_UNLINK] = "unlink",       [OP_RMDIR] = "rmdir",
-    [OP_RENAME] = "rename",       [OP_EXCHANGE] = "exchange",   [OP_WRITE] = "write",
-    [OP_TRUNCATE] = "truncate",   [OP_FALLOCATE] = "fallocate", [OP_CHMOD] = "chmod",
-    [OP_CHOWN] = "chown",         [OP_UTIMENS] = "utimens",     [OP_FSYNC] = "fsync",
-    [OP_FDATASYNC] = "fdatasync", [OP_DSYNC] = "dsync",         [OP_MSYNC] = "msync",
-    [OP_SYNC] = "sync",           [OP_SYNCFS] = "syncfs",       [OP_ACK] = "ack",
+    [OP_CREATE] = "create",
+    [OP_MKDIR] = "mkdir",
+    [OP_SYMLINK] = "symlink",
+    [OP_LINK] = "link",
+    [OP_UNLINK] = "unlink",
+    [OP_RMDIR] = "rmdir",
+    [OP_RENAME] = "rename",
+    [OP_EXCHANGE] = "exchange",
+    [OP_WRITE] = "write",
+    [OP_TRUNCATE] = "truncate",
+    [OP_FALLOCATE] = "fallocate",
+    [OP_CHMOD] = "chmod",
+    [OP_CHOWN] = "chown",
+    [OP_UTIMENS] = "utimens",
+    [OP_FSYNC] = "fsync",
+    [OP_FDATASYNC] = "fdatasync",
+    [OP_DSYNC] = "dsync",
+    [OP_MSYNC] = "msync",
+    [OP_SYNC] = "sync",
+    [OP_SYNCFS] = "syncfs",
+    [OP_ACK] = "ack",
+    [OP_FAILED_SYNC] = "failed-sync",
 };
 
 const char *op_kind_name(OpKind kind)

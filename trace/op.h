@@ -50,7 +50,8 @@ typedef enum {
     OP_MSYNC,      /* ino, offset, length */
     OP_SYNC,
     OP_SYNCFS,
-    OP_ACK, /* as a write at the end of INO_ACKS */
+    OP_ACK,         /* as a write at the end of INO_ACKS */
+    OP_FAILED_SYNC, /* ino, error, and the offset and length that it should have covered */
     OP_KINDS
 } OpKind;
 

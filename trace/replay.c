@@ -168,6 +168,9 @@ bool replay_op(Replay *replay, Seq seq, GError **error)
     const Op *op = trace_op(replay->trace, seq);
     g_auto(OpPaths) paths = op_paths(&replay->cursor, seq);
     int result = 0;
+    if (op->kind == OP_FAILED_SYNC)
+        return fail(error, "a real filesystem cannot be made to fail a sync, as operation %d did",
+                    seq);
     if (op_is_name(op))
         result = change_name(replay, op, seq, &paths);
     else if (op->kind != OP_CHMOD && op->kind != OP_CHOWN && op->kind != OP_UTIMENS)

@@ -214,6 +214,6 @@ void tree_apply(Tree *tree, const Op *op)
         apply_name(tree, op);
     else if (op->kind == OP_CHMOD || op->kind == OP_CHOWN || op->kind == OP_UTIMENS)
         apply_attribute(tree_edit(tree, op->ino), op);
-    else if (!op_is_sync(op))
+    else if (!op_is_sync(op) && op->kind != OP_FAILED_SYNC)
         apply_content(modify(tree, op->ino, op->time), op);
 }

@@ -17,6 +17,14 @@ struct Contender {
 Contender *policy_contender_new(const char *policy, const Scratch *scratch, uint64_t segment_size,
                                 GError **error);
 
+/* A PostgreSQL build. `index` tells its directory from the others'. */
+Contender *build_contender_new(const char *bindir, const Scratch *scratch, guint index,
+                               uint64_t segment_size, char **settings, GError **error);
+
+enum {
+    MAX_BENCH_FILES = 100 * 1000
+};
+
 typedef struct {
     const char *heading;   /* of the contenders' column */
     GPtrArray *contenders; /* ratios are to the first */

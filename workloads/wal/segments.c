@@ -85,7 +85,7 @@ bool wal_populate(Fd directory, uint64_t segment_size, uint64_t count, GError **
 {
     g_autoptr(Wal) wal =
         wal_open(directory, &(WalOptions){.segment_size = segment_size}, segment_size);
-    if (mkdirat(directory, STATUS_PREFIX, S_IRWXU) != 0)
+    if (mkdirat(directory, STATUS_PREFIX, S_IRWXU) != 0 && errno != EEXIST)
         wal_fail(wal, "make", STATUS_PREFIX);
     for (uint64_t segment = 1; segment <= count; segment++) {
         g_auto(Fd) fd = create_zeroed(wal, segment_name(wal, segment).text);
