@@ -59,7 +59,9 @@ libpowercut_a_SOURCES = \
 	fs/stacks_walk.c fs/stacks_walk.h \
 	fs/stale.c fs/stale.h \
 	fs/supervisor.c fs/supervisor.h \
+	fs/sync_watch.c fs/sync_watch.h \
 	fs/workload.c fs/workload.h \
+	crashgen/ablation.c crashgen/ablation.h \
 	crashgen/campaign.c crashgen/campaign.h \
 	crashgen/checker.h \
 	crashgen/command.c crashgen/command.h \
@@ -69,9 +71,12 @@ libpowercut_a_SOURCES = \
 	crashgen/estimate.c \
 	crashgen/explain.c crashgen/explain.h \
 	crashgen/findings.c crashgen/findings.h \
+	crashgen/grouping.c \
 	crashgen/judge.c crashgen/judge.h \
 	crashgen/landmarks.c \
+	crashgen/ledger.c crashgen/ledger.h \
 	crashgen/model.c crashgen/model.h \
+	crashgen/pass.c crashgen/pass.h \
 	crashgen/plan.c crashgen/plan.h \
 	crashgen/portability.c crashgen/portability.h \
 	crashgen/progress.c crashgen/progress.h \
@@ -95,6 +100,7 @@ libpowercut_a_SOURCES = \
 	results/database.c results/database.h \
 	results/listing.c results/listing.h \
 	results/load.c \
+	results/merge.c \
 	results/outcomes.c \
 	results/query.c \
 	results/results.h \
@@ -131,6 +137,7 @@ libpowercut_a_SOURCES = \
 	workloads/wal/write.c
 
 powercut_SOURCES = \
+	cli/ablate.c \
 	cli/bench.c \
 	cli/campaign_options.c cli/campaign_options.h \
 	cli/check.c \
@@ -138,6 +145,7 @@ powercut_SOURCES = \
 	cli/demo.c \
 	cli/main.c \
 	cli/matrix.c cli/matrix.h \
+	cli/merge.c \
 	cli/mount.c \
 	cli/postgres.c \
 	cli/query.c \
@@ -154,6 +162,7 @@ powercut_SOURCES = \
 	cli/wal_options.c cli/wal_options.h
 
 results/database.$(OBJEXT): results/schema.sql
+results/merge.$(OBJEXT): results/merge.sql
 workloads/postgres/scenarios.$(OBJEXT): workloads/postgres/setup.sql
 report/report.$(OBJEXT): report/page.html
 
@@ -192,7 +201,7 @@ tests_unit_run_LDADD = tests/libsupport.a $(LDADD) $(CHECK_LIBS)
 test-tools: all $(check_PROGRAMS)
 .PHONY: test-tools
 
-EXTRA_DIST = workloads/postgres/setup.sql report/page.html results/schema.sql README.md CHANGELOG.md LICENSE docs scripts tests/e2e tests/litmus
+EXTRA_DIST = results/merge.sql workloads/postgres/setup.sql report/page.html results/schema.sql README.md CHANGELOG.md LICENSE docs scripts tests/e2e tests/litmus
 
 print-lint-flags:
 	@echo $(AM_CPPFLAGS) -std=gnu17 '-DPACKAGE_STRING=""' '-DSOURCE_DIRECTORY=""'

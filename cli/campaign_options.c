@@ -4,15 +4,12 @@
 #include "crashgen/command.h"
 #include "crashgen/kernel/volume.h"
 #include "util/interrupt.h"
+#include "util/quantity.h"
 #include "workloads/lab.h"
 #include "workloads/postgres/recovery.h"
 #include "workloads/wal_rules.h"
 
-enum {
-    DEFAULT_STATES = 1000,
-    DEFAULT_SECTOR = 4096,
-    MAX_JOBS = 1024
-};
+enum { DEFAULT_STATES = 1000, DEFAULT_SECTOR = 4096, MAX_JOBS = 1024, MAX_SHARDS = 100 * 1000 };
 
 void campaign_flags_add(CampaignFlags *flags, Invocation *invocation)
 {
@@ -28,6 +25,10 @@ void campaign_flags_add(CampaignFlags *flags, Invocation *invocation)
         TEXT_OPTION("jobs", 'j', &flags->jobs, "N", "Checkers at a time (the cores)"),
         TEXT_OPTION("timeout", 0, &flags->timeout, "DURATION", "For one run of the checker (60s)"),
         TEXT_OPTION("sector", 0, &flags->sector, "BYTES", "Where writes tear (4096)"),
+        TEXT_OPTION("depth", 0, &flags->depth, "N",
+                    "2 cuts the power again while the checker recovers (1)"),
+        TEXT_OPTION("shard", 0, &flags->shard, "I/N",
+                    "Check only the Ith of N parts of the states"),
         FLAG_OPTION("no-reuse", &flags->no_reuse,
                     "Run the checker even if all it read before is the same"));
     campaign_flags_add_kernel(flags, invocation);
@@ -57,9 +58,10 @@ void campaign_flags_add_kernel(CampaignFlags *flags, Invocation *invocation)
 
 void campaign_flags_clear(CampaignFlags *flags)
 {
-    char *texts[] = {flags->check, flags->model,        flags->states,       flags->time,
-                     flags->seed,  flags->jobs,         flags->timeout,      flags->sector,
-                     flags->dir,   flags->mkfs_options, flags->mount_options};
+    char *texts[] = {flags->check,        flags->model, flags->states,  flags->time,
+                     flags->seed,         flags->jobs,  flags->timeout, flags->sector,
+                     flags->dir,          flags->depth, flags->shard,   flags->mkfs_options,
+                     flags->mount_options};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_clear_pointer(&flags->models, g_ptr_array_unref);
@@ -116,11 +118,24 @@ static bool resolve_checker(CampaignFlags *flags, const char *type, GError **err
            cli_duration("--timeout", flags->timeout, &spec->timeout, error);
 }
 
+static bool resolve_shard(const char *text, CampaignOptions *options, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text ?: "1/1", "/", -1);
+    uint64_t shard, shards;
+    if (g_strv_length(parts) != 2 || !parse_count(parts[1], 1, MAX_SHARDS, &shards, NULL) ||
+        !parse_count(parts[0], 1, shards, &shard, NULL))
+        return fail(error, "--shard: '%s' is not I/N, with I from 1 to N and N at most %d", text,
+                    MAX_SHARDS);
+    options->shard = (uint32_t)shard;
+    options->shards = (uint32_t)shards;
+    return true;
+}
+
 bool campaign_flags_resolve(CampaignFlags *flags, const char *checker, const char *default_models,
                             GError **error)
 {
     CampaignOptions *options = &flags->options;
-    uint64_t jobs = g_get_num_processors(), sector = DEFAULT_SECTOR;
+    uint64_t jobs = g_get_num_processors(), sector = DEFAULT_SECTOR, depth = 1;
     const bool wants_all = flags->states && g_ascii_strcasecmp(flags->states, "all") == 0;
     *options = (CampaignOptions){.states = wants_all ? STATES_ALL : DEFAULT_STATES,
                                  .seed = 1,
@@ -133,9 +148,13 @@ bool campaign_flags_resolve(CampaignFlags *flags, const char *checker, const cha
           cli_count("--states (or 'all')", flags->states, 1, INT32_MAX, &options->states, error)) ||
         !cli_count("--seed", flags->seed, 0, INT64_MAX, &options->seed, error) ||
         !cli_count("--jobs", flags->jobs, 1, MAX_JOBS, &jobs, error) ||
+        !cli_count("--depth", flags->depth, 1, MAX_CUTS, &depth, error) ||
+        !resolve_shard(flags->shard, options, error) ||
         !cli_duration("--time", flags->time, &options->time, error) ||
         !cli_size("--sector", flags->sector, MIN_SECTOR, MAX_WRITE, &sector, error))
         return false;
+    options->depth = (uint32_t)depth;
+    options->checker.is_recorded = depth > 1;
     options->jobs = (uint32_t)jobs;
     options->sector = (uint32_t)sector;
     return (sector & (sector - 1)) == 0 ||

@@ -7,7 +7,7 @@
 
 typedef struct {
     char *check, *model, *states, *time, *seed, *jobs, *timeout, *sector, *dir;
-    char *mkfs_options, *mount_options;
+    char *depth, *shard, *mkfs_options, *mount_options;
     gboolean check_wal, no_reuse;
 
     /* From campaign_flags_resolve. */

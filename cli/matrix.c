@@ -6,10 +6,7 @@
 #include "crashgen/model.h"
 #include "util/array.h"
 
-enum {
-    MAX_LABELS = 2,
-    MAX_FIGURES = 4
-};
+enum { MAX_LABELS = 2, MAX_FIGURES = 4 };
 
 typedef struct {
     char *labels[MAX_LABELS];

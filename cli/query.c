@@ -24,7 +24,7 @@ const Command query_command = {
         "Views:\n"
         "  campaigns   id, started, workload, policy, model, seed, operations, syncs, states,\n"
         "              checker_runs, failed, exhaustive, seconds\n"
-        "  outcomes    id, campaign, cut, digest, verdict, finding, output, trace\n"
+        "  outcomes    id, campaign, cut, digest, verdict, finding, output, trace, parent\n"
         "  findings    id, campaign, kind, summary, states\n"
         "  operations  campaign, trace, seq, pid, op, path, new_path, offset, length, process, "
         "ack\n"

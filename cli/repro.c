@@ -8,9 +8,7 @@
 #include "util/interrupt.h"
 #include "util/text.h"
 
-enum {
-    SHOWN_DIFFERENCES = 6
-};
+enum { SHOWN_DIFFERENCES = 6 };
 
 static bool may_run(const StoredOutcome *outcome, bool is_trusted, GError **error)
 {
@@ -90,16 +88,22 @@ static Status ask_kernel(Judge *judge, const Replica *replica, const VolumeOptio
 static Status judge_replica(const Replica *replica, const CheckerSpec *spec,
                             const CampaignFlags *flags, GError **error)
 {
-    g_autoptr(Checker) checker = flags->options.make_checker(spec, replica->plan, error);
+    if (replica->parent && strcmp(spec->type, "command") != 0)
+        return status_of(fail(error, "a cut in a recovery can be checked only by a command"));
+    g_autoptr(Checker) checker =
+        flags->options.make_checker(spec, replica_first(replica)->plan, error);
     if (!checker)
         return STATUS_ERROR;
     interrupt_catch();
     g_autoptr(GHashTable) known = knowledge_table_new();
-    g_auto(Judge) judge = judge_new(replica->plan, checker, known);
+    g_auto(Judge) judge = judge_new(replica_first(replica)->plan, checker, known);
     if (!judge_final_state(&judge, NULL, error))
         return STATUS_ERROR;
     if (!flags->model)
         return check_again(&judge, replica, !flags->check && !flags->check_wal, error);
+    if (replica->parent || replica->outcome->dropped_syncs)
+        return status_of(fail(error, "--model: the kernel replays only a trace as it was recorded, "
+                                     "not one from --depth or ablate"));
     Status worst = STATUS_OK;
     for (guint i = 0; i < flags->models->len && worst != STATUS_ERROR; i++) {
         const Model *model = flags->models->pdata[i];

@@ -7,9 +7,7 @@
 #include "util/array.h"
 #include "util/text.h"
 
-enum {
-    SHOWN_FINDINGS = 30
-};
+enum { SHOWN_FINDINGS = 30 };
 
 #define ALL_IDS "SELECT id FROM campaigns"
 

@@ -8,10 +8,7 @@
 #include "util/scratch.h"
 #include "workloads/wal/policy.h"
 
-enum {
-    DEFAULT_SCHEDULES = 40,
-    MAX_SCHEDULES = 10 * 1000
-};
+enum { DEFAULT_SCHEDULES = 40, MAX_SCHEDULES = 10 * 1000 };
 
 bool cli_segment_size(const char *text, uint64_t least, uint64_t *size, GError **error)
 {

@@ -14,7 +14,9 @@ typedef struct {
     uint64_t states; /* or STATES_ALL */
     uint64_t seed;
     GTimeSpan time; /* 0 for no limit */
-    uint32_t jobs, sector;
+    uint32_t jobs, sector, depth;
+    uint32_t shard, shards;                   /* from 1 */
+    const char *dropped_syncs;                /* as for effects_drop_syncs */
     const char *mkfs_options, *mount_options; /* for the kernel models */
 } CampaignOptions;
 

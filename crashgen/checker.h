@@ -25,6 +25,9 @@ struct Checker {
     Hash (*promises)(const Checker *checker, Seq cut);
     /* An error if its verdicts so far mean nothing. May be NULL. */
     bool (*vouch)(const Checker *checker, GError **error);
+    /* Runs once more, and gives what it wrote as a trace that goes on from the state. May be NULL.
+     */
+    Trace *(*record)(Checker *checker, const State *state, GError **error);
     void (*free)(Checker *checker);
     bool is_quick; /* a verdict costs less than handing the state to another thread */
 };
@@ -52,6 +55,7 @@ typedef struct {
     const char *directory; /* where it sees the state; NULL for the recorded path */
     GTimeSpan timeout;
     bool never_reuses;
+    bool is_recorded;   /* `record` will be called */
     bool ignores_times; /* it is known not to look at them, so they do not stop a reuse */
 } CheckerSpec;
 

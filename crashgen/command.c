@@ -16,6 +16,7 @@ typedef struct {
     GTimeSpan timeout;
     GAsyncQueue *idle; /* of Sandbox; there come to be as many as threads */
     Reuse *reuse;
+    bool is_recorded;
     atomic_bool has_looked;
 } CommandChecker;
 
@@ -37,29 +38,49 @@ static Verdict verdict_of(const CommandChecker *self, SandboxRun *run)
     return verdict;
 }
 
+/* The sandbox that it ran in, which the caller gives back to `idle`; NULL on an error. */
+static Sandbox *run_on(CommandChecker *self, const Tree *tree, ReadLog *log, SandboxRun *run,
+                       GError **error)
+{
+    Sandbox *sandbox = g_async_queue_try_pop(self->idle)
+                           ?: sandbox_new(self->directory, self->command, self->is_recorded, error);
+    if (sandbox &&
+        !sandbox_run(sandbox, tree, self->timeout, log ? read_log_add : NULL, log, run, error))
+        g_clear_pointer(&sandbox, sandbox_free);
+    return sandbox;
+}
+
 static bool judge(Checker *checker, const State *state, Verdict *verdict, GError **error)
 {
     CommandChecker *self = (CommandChecker *)checker;
     if (self->reuse && reuse_find(self->reuse, &state->tree, verdict))
         return true;
-    Sandbox *sandbox =
-        g_async_queue_try_pop(self->idle) ?: sandbox_new(self->directory, self->command, error);
+    g_autoptr(ReadLog) log = self->reuse ? read_log_new(self->reuse, &state->tree) : NULL;
+    SandboxRun run;
+    Sandbox *sandbox = run_on(self, &state->tree, log, &run, error);
     if (!sandbox)
         return false;
-    g_autoptr(ReadLog) log = read_log_new(self->reuse, &state->tree);
-    SandboxRun run;
-    if (!sandbox_run(sandbox, &state->tree, self->timeout, self->reuse ? read_log_add : NULL, log,
-                     &run, error)) {
-        sandbox_free(sandbox);
-        return false;
-    }
     g_async_queue_push(self->idle, sandbox);
     if (run.has_looked)
         self->has_looked = true;
     *verdict = verdict_of(self, &run);
-    if (self->reuse && !run.has_timed_out) /* it might have gone on to read more */
+    if (log && !run.has_timed_out) /* it might have gone on to read more */
         reuse_add(self->reuse, log, verdict);
     return true;
+}
+
+static Trace *record(Checker *checker, const State *state, GError **error)
+{
+    CommandChecker *self = (CommandChecker *)checker;
+    SandboxRun run;
+    Sandbox *sandbox = run_on(self, &state->tree, NULL, &run, error);
+    if (!sandbox)
+        return NULL;
+    char digest[HASH_TEXT_SIZE];
+    Trace *trace = sandbox_trace(sandbox, &state->tree, hash_format(state->digest, digest), error);
+    g_string_free(run.output, true);
+    g_async_queue_push(self->idle, sandbox);
+    return trace;
 }
 
 static bool vouch(const Checker *checker, GError **error)
@@ -107,10 +128,11 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
 {
     CommandChecker *self = g_new(CommandChecker, 1);
     *self = (CommandChecker){
-        .checker = {.judge = judge, .vouch = vouch, .free = command_checker_free},
+        .checker = {.judge = judge, .vouch = vouch, .record = record, .free = command_checker_free},
         .command = g_strdup(spec->argument ?: ""),
         .directory = stale_resolve(spec->directory ?: plan->trace->directory),
         .timeout = spec->timeout,
+        .is_recorded = spec->is_recorded,
         .idle = g_async_queue_new_full((GDestroyNotify)sandbox_free),
         .reuse = spec->never_reuses ? NULL : reuse_new(spec->ignores_times),
     };

@@ -130,9 +130,7 @@ static uint64_t sector_ceiling(const Splitter *splitter, uint64_t offset)
 /* A write puts new data in pages, and where it covers an aligned pair of them, in one folio. */
 static bool continues_folio(const Op *op, uint64_t offset)
 {
-    enum {
-        PAGE = 4096
-    };
+    enum { PAGE = 4096 };
     return offset % PAGE ||
            (offset % (2 * PAGE) && op->offset + PAGE <= offset && offset + PAGE <= op_range(op).to);
 }
@@ -180,7 +178,7 @@ static void split_content(Splitter *splitter)
     const Range range = op_range(op);
     history->largest_size = MAX(history->largest_size, inode->size);
     if (op_syncs_range(op)) {
-        add(splitter, PART_FLOOR, (Range){0, MIN(range.to, inode->size)});
+        add(splitter, PART_FLOOR, (Range){inode->size, MIN(range.to, inode->size)});
     } else if (op->kind == OP_TRUNCATE) {
         const uint64_t last_sector_end = sector_ceiling(splitter, op->length);
         split_data(splitter, inode, (Range){op->length, MIN(last_sector_end, inode->size)});
@@ -301,10 +299,22 @@ void effects_free(Effects *effects)
 {
     g_array_unref(effects->all);
     g_array_unref(effects->needs);
+    g_free(effects->is_dropped);
     g_free(effects->through);
     g_free(effects->by_inode);
     g_free(effects->inode_start);
     g_free(effects);
+}
+
+void effects_drop_syncs(Effects *effects, const char *seqs)
+{
+    const Trace *trace = effects->trace;
+    g_free(effects->is_dropped);
+    effects->is_dropped = seqs ? g_new0(bool, trace->last + 1) : NULL;
+    char *rest = (char *)seqs;
+    for (uint64_t seq;
+         rest && (seq = g_ascii_strtoull(rest, &rest, 10)) && seq <= (uint64_t)trace->last;)
+        effects->is_dropped[seq] = op_is_sync(trace_op(trace, (Seq)seq));
 }
 
 EffectList effects_of_inode(const Effects *effects, Ino ino, Seq cut)

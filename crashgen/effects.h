@@ -49,15 +49,22 @@ typedef struct {
     /* By inode, in trace order: its effects other than names. */
     EffectId *by_inode;
     uint32_t *inode_start;
+    bool *is_dropped; /* by Seq: a sync that is to count as never made; may be NULL */
 } Effects;
 
-enum {
-    MAX_EFFECTS = 100 * 1000 * 1000
-};
+enum { MAX_EFFECTS = 100 * 1000 * 1000 };
 
 Effects *effects_new(const Trace *trace, uint32_t sector, GError **error);
 void effects_free(Effects *effects);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Effects, effects_free)
+
+/* For the plans that are made from now on. `seqs` is numbers between spaces, or NULL for none. */
+void effects_drop_syncs(Effects *effects, const char *seqs);
+
+static inline bool effects_drops(const Effects *effects, Seq seq)
+{
+    return effects->is_dropped && effects->is_dropped[seq];
+}
 
 static inline uint32_t effects_count(const Effects *effects)
 {

@@ -8,9 +8,7 @@
 #include "util/array.h"
 
 /* With a budget, this many repeats in a row end the stage: the search is then not exhaustive. */
-enum {
-    PATIENCE = 100 * 1000
-};
+enum { PATIENCE = 100 * 1000 };
 
 typedef struct {
     uint64_t value, count;
@@ -80,7 +78,7 @@ static void decide_metadata(Odometer *odometer, EffectId id, const Inode *inode)
         if (!*is_final)
             decide(odometer, id);
         *is_final |= *fate == FATE_KEPT;
-    } else if (effect->part == PART_GROW) {
+    } else if (effect->part == PART_GROW || effect->part == PART_FLOOR) {
         if (!outlook->is_size_final && effect->range.to > outlook->size)
             decide(odometer, id);
         if (*fate == FATE_KEPT)

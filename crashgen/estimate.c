@@ -34,9 +34,7 @@ static bool is_visible(const Effects *effects, EffectId id, const Tree *tree)
 /* Counts effects that can each be lost alone and be missed: every subset of them is a state. */
 unsigned search_size_bits(const Plan *plan)
 {
-    enum {
-        ENOUGH = 48
-    };
+    enum { ENOUGH = 48 };
     g_autoptr(Draft) draft = draft_new(plan);
     g_auto(Cursor) cursor = cursor_new(plan->trace);
     const Seq cut = busiest_cut(plan);

@@ -10,6 +10,7 @@
 #include "util/text.h"
 
 enum {
+    SHOWN_FRAMES = 3,
     SHOWN_ACKS = 3,
     SHOWN_LOSSES = 3,
     SHOWN_DIFFERENCES = 5,
@@ -46,6 +47,14 @@ static void say_op(Explainer *explainer, const char *before, Seq seq, const char
     say(explainer, "%s#%d %s, by %s%s", before, seq, op, actor, after);
 }
 
+static void say_site(Explainer *explainer, Seq seq)
+{
+    const char *stack = trace_stack(explainer->trace, trace_op(explainer->trace, seq));
+    g_autofree char *site = stack ? stack_describe(stack, SHOWN_FRAMES) : NULL;
+    if (site)
+        say(explainer, "  at %s", site);
+}
+
 static void explain_outcome(Explainer *explainer)
 {
     const StoredOutcome *outcome = explainer->replica->outcome;
@@ -62,9 +71,17 @@ static void explain_outcome(Explainer *explainer)
     begin(explainer, "Workload");
     say(explainer, "%.*s%s%s", LINE_LIMIT, outcome->workload, outcome->policy ? ", " : "",
         outcome->policy ?: "");
-    begin(explainer, "Cut");
-    if (outcome->cut)
-        say_op(explainer, "the power fails after ", outcome->cut, "");
+}
+
+static void explain_cut(Explainer *explainer)
+{
+    const bool is_again = explainer->replica->parent;
+    begin(explainer, is_again ? "Next cut" : "Cut");
+    if (is_again)
+        say(explainer, "the checker recovers from that state (outcome %" PRId64 "), and",
+            explainer->replica->parent->outcome->id);
+    if (explainer->state->cut)
+        say_op(explainer, "the power fails after ", explainer->state->cut, "");
     else
         say(explainer, "the power fails before the first operation");
 }
@@ -83,13 +100,19 @@ static void explain_promises(Explainer *explainer, const GArray *roots)
             sync = seq;
     }
     begin(explainer, "Promised");
-    if (sync)
-        say_op(explainer, "", sync, ", had returned");
+    if (sync) {
+        say_op(explainer, "", sync,
+               effects_drops(explainer->replica->effects, sync) ? ", is taken out"
+                                                                : ", had returned");
+        say_site(explainer, sync);
+    }
     if (acks > SHOWN_ACKS)
         say(explainer, "%" PRIu64 " earlier ack%s, then", acks - SHOWN_ACKS,
             plural(acks - SHOWN_ACKS));
     for (uint64_t i = MIN(acks, (uint64_t)SHOWN_ACKS); i-- > 0;)
         say_op(explainer, "", shown[i], "");
+    if (acks)
+        say_site(explainer, shown[0]);
     if (!acks && !sync)
         say(explainer, "nothing was acknowledged before the cut");
 }
@@ -140,6 +163,28 @@ static char *describe_extent(const Effects *effects, const Loss *first, const Lo
                                : (size->stopped_at ? "the size stops short" : "and the new size"));
 }
 
+/* The sync that came in time, but failed or was taken out. False if there is none. */
+static bool explain_voided_sync(Explainer *explainer, Seq lost)
+{
+    const Op *victim = trace_op(explainer->trace, lost);
+    const Ino target =
+        !op_is_name(victim) ? victim->ino : (victim->new_name ? victim->new_dir : victim->dir);
+    for (Seq seq = lost + 1; seq <= explainer->state->cut; seq++) {
+        const Op *op = trace_op(explainer->trace, seq);
+        if (op->kind == OP_FAILED_SYNC && op->ino == victim->ino && !op_is_name(victim)) {
+            say_op(explainer, "  dropped by ", seq, "");
+            say(explainer, "  after that, no sync makes it durable unless it is written again");
+            return true;
+        }
+        if (effects_drops(explainer->replica->effects, seq) &&
+            (op->ino == target || op->ino == victim->ino || op_syncs_all(op))) {
+            say_op(explainer, "  it needs ", seq, ", which is taken out");
+            return true;
+        }
+    }
+    return false;
+}
+
 static void explain_loss(Explainer *explainer, Seq seq)
 {
     const Plan *plan = explainer->replica->plan;
@@ -151,6 +196,9 @@ static void explain_loss(Explainer *explainer, Seq seq)
     g_autofree char *remedy = describe_remedy(explainer, effect_at(plan->effects, loss->effect),
                                               trace_op(plan->trace, seq));
     say_op(explainer, "", seq, extent);
+    say_site(explainer, seq);
+    if (explain_voided_sync(explainer, seq))
+        return;
     say(explainer, "  would be durable after %s", remedy);
     if (plan->durable_at[loss->effect] == SEQ_NEVER)
         say(explainer, "  nothing in the rest of the trace makes it durable");
@@ -251,17 +299,28 @@ static void paragraph_clear(void *paragraph)
     g_ptr_array_unref(((Paragraph *)paragraph)->lines);
 }
 
+static void explain_cuts(Replica *replica, GArray *paragraphs, bool is_last)
+{
+    if (replica->parent)
+        explain_cuts(replica->parent, paragraphs, false);
+    Explainer explainer = {replica, replica->outcome->trace, replica->state, paragraphs};
+    g_autoptr(Draft) draft = draft_new(replica->plan);
+    g_autoptr(GArray) roots = losses_roots(draft, replica->state);
+    explain_cut(&explainer);
+    if (!replica->parent)
+        explain_promises(&explainer, roots);
+    if (is_last || roots->len)
+        explain_losses(&explainer, roots);
+    if (is_last && roots->len)
+        explain_story(&explainer, g_array_index(roots, Seq, 0));
+}
+
 GArray *explain(Replica *replica, const char *results_path)
 {
     Explainer explainer = {replica, replica->outcome->trace, replica->state, ARRAY_NEW(Paragraph)};
     g_array_set_clear_func(explainer.paragraphs, paragraph_clear);
-    g_autoptr(Draft) draft = draft_new(replica->plan);
-    g_autoptr(GArray) roots = losses_roots(draft, replica->state);
     explain_outcome(&explainer);
-    explain_promises(&explainer, roots);
-    explain_losses(&explainer, roots);
-    if (roots->len)
-        explain_story(&explainer, g_array_index(roots, Seq, 0));
+    explain_cuts(replica, explainer.paragraphs, true);
     explain_models(&explainer);
     explain_verdict(&explainer, results_path);
     return explainer.paragraphs;

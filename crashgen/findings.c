@@ -6,9 +6,7 @@
 #include "util/interrupt.h"
 #include "util/text.h"
 
-enum {
-    MAX_PROBES = 200
-};
+enum { MAX_PROBES = 200 };
 
 /* A set of losses that is known to lead to a finding. */
 typedef struct {
@@ -48,10 +46,13 @@ void findings_free(Findings *findings)
     g_free(findings);
 }
 
-/* One sync mends every kind of change to a file's content, so they share a mark. It goes by the
- * file's name at the cut, since a temporary name may be random. */
-static uint32_t mark_of(const Op *op, const Tree *intact)
+/* The call site, if that is known. Otherwise: one sync mends every kind of change to a file's
+ * content, so they share a mark. It goes by the file's name at the cut, since a temporary name may
+ * be random. */
+static uint32_t mark_of(const Trace *trace, const Op *op, const Tree *intact)
 {
+    if (trace_stack(trace, op))
+        return (uint32_t)hash_text(trace_stack(trace, op));
     if (op_is_name(op) || op->kind == OP_CHMOD || op->kind == OP_CHOWN)
         return op->shape;
     g_autofree char *path = tree_path(intact, op->ino);
@@ -66,8 +67,8 @@ static GHashTable *marks_of(const Trace *trace, const Tree *intact, const GArray
     const Op *last = NULL;
     ARRAY_EACH (const Seq, seq, ops) {
         const Op *op = trace_op(trace, *seq);
-        if (!last || last->ino != op->ino || last->shape != op->shape)
-            g_hash_table_add(marks, GUINT_TO_POINTER(mark_of(op, intact)));
+        if (!last || last->ino != op->ino || last->shape != op->shape || last->site != op->site)
+            g_hash_table_add(marks, GUINT_TO_POINTER(mark_of(trace, op, intact)));
         last = op;
     }
     return marks;
@@ -112,7 +113,8 @@ static bool fails_without(Shrinker *shrinker, const Pattern *pattern, const GArr
     g_autoptr(GArray) explained = ARRAY_NEW(Seq);
     ARRAY_EACH (const Seq, seq, ops) {
         const uint32_t own =
-            mark_of(trace_op(shrinker->judge->plan->trace, *seq), &shrinker->smallest->intact);
+            mark_of(shrinker->judge->plan->trace, trace_op(shrinker->judge->plan->trace, *seq),
+                    &shrinker->smallest->intact);
         ARRAY_EACH (const uint32_t, mark, pattern->marks)
             if (*mark == own)
                 g_array_append_val(explained, *seq);
@@ -156,7 +158,9 @@ static GArray *root_marks(Draft *draft, const State *state)
 static Hash cause_of(const Trace *trace, const State *state, const GArray *marks, const char *kind)
 {
     if (!state->losses->len)
-        return HASH_OF(hash_text(kind), state->cut ? trace_op(trace, state->cut)->shape : 0, 0);
+        return HASH_OF(hash_text(kind),
+                       state->cut ? mark_of(trace, trace_op(trace, state->cut), &state->intact) : 0,
+                       0);
     Hash cause = 0;
     ARRAY_EACH (const uint32_t, mark, marks)
         cause += HASH_OF(hash_text(kind), *mark);

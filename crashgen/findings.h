@@ -1,9 +1,10 @@
 /* Groups failures by cause.
  *
- * A cause is a kind of failure and what a shrunk state lost: which kinds of operation, on which
- * names once their numbers are folded. With nothing lost, it is the operation that opened the
- * window. A failure that lost all that a known cause names joins it, though each mixture with other
- * losses is tried once without the known ones. Any other failure is shrunk. */
+ * A cause is a kind of failure and what a shrunk state lost: from which call sites or else which
+ * kinds of operation, on which names once their numbers are folded. With nothing lost, it is the
+ * operation that opened the window. A failure that lost all that a known cause names joins it,
+ * though each mixture with other losses is tried once without the known ones. Any other failure is
+ * shrunk. */
 #pragma once
 
 #include "crashgen/judge.h"

@@ -3,20 +3,10 @@
 #include "crashgen/stages.h"
 #include "util/array.h"
 
-typedef enum {
-    LOSE_ALL,
-    LOSE_ONE,
-    KEEP_ONE,
-    TEAR_ONE,
-    LOSE_NOTHING,
-    TACTICS
-} Tactic;
+typedef enum { LOSE_ALL, LOSE_ONE, KEEP_ONE, TEAR_ONE, LOSE_NOTHING, TACTICS } Tactic;
 
 /* Acks stand in this many groups, and so have as many turns. */
-enum {
-    ACK_TURNS = 3,
-    RARITY_SAMPLES = 8
-};
+enum { ACK_TURNS = 3, RARITY_SAMPLES = 8 };
 
 typedef struct {
     Seq cut;

@@ -2,13 +2,13 @@
  */
 #include "crashgen/plan.h"
 
+#include <sys/stat.h>
+
 #include "crashgen/sync_log.h"
 #include "trace/intervals.h"
 #include "util/array.h"
 
-enum {
-    BLOCK = 256
-};
+enum { BLOCK = 256 };
 
 /* 0 stands for none. */
 typedef struct {
@@ -54,7 +54,7 @@ static Seq next_range_sync(const Upcoming *upcoming, const Effect *effect)
 static Seq ask_model(const Plan *plan, const Upcoming *inodes, Seq directory_sync,
                      const Effect *effect)
 {
-    if (effect->part == PART_FLOOR)
+    if (effect->part == PART_FLOOR && !effects_drops(plan->effects, effect->seq))
         return effect->seq;
     const Op *op = trace_op(plan->trace, effect->seq);
     const Upcoming *own = &inodes[op->ino];
@@ -114,6 +114,12 @@ static void pass_name(Upcoming *inodes, const Op *op)
                   MIN(or_never(own->any_sync), or_never(own->any_range_sync)));
 }
 
+static bool is_directory(const Trace *trace, Ino ino)
+{
+    const Inode *at_start = tree_inode(trace_start(trace), ino);
+    return S_ISDIR(at_start ? at_start->mode : trace_birth(trace, ino)->mode);
+}
+
 static void order_effects(Plan *plan)
 {
     const Effects *effects = plan->effects;
@@ -142,14 +148,14 @@ Plan *plan_new(const Effects *effects, const Model *model)
         order_effects(plan);
     for (Seq seq = trace->last; seq > 0; seq--) {
         const Op *op = trace_op(trace, seq);
-        if (op_syncs_all(op))
+        const bool is_sync = op_is_sync(op) && !effects_drops(effects, seq);
+        if (is_sync && op_syncs_all(op))
             sync_all = seq;
         else if (op->kind == OP_FAILED_SYNC)
             intervals_set(&inodes[op->ino].failing, op_range(op), seq);
-        else if (op_is_sync(op))
+        else if (is_sync)
             pass_sync(&inodes[op->ino], op, seq, effects->sector);
-        if (op_is_sync(op) &&
-            (op->ino == INO_ROOT || trace_birth(trace, op->ino)->kind == OP_MKDIR))
+        if (is_sync && is_directory(trace, op->ino))
             directory_sync = seq;
         for (EffectId id = effects->through[seq]; id-- > effects->through[seq - 1];) {
             const Effect *effect = effect_at(effects, id);
@@ -191,4 +197,12 @@ void plan_pending(const Plan *plan, Seq cut, GArray *pending)
                 found[count++] = id;
         g_array_append_vals(pending, found, count);
     }
+}
+
+bool plan_rules_out(const Plan *plan, Seq cut, const GArray *losses)
+{
+    ARRAY_EACH (const Loss, loss, losses)
+        if (plan->durable_at[loss->effect] <= cut)
+            return true;
+    return false;
 }

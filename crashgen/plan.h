@@ -2,6 +2,7 @@
 #pragma once
 
 #include "crashgen/model.h"
+#include "crashgen/state.h"
 
 typedef struct {
     const Trace *trace;
@@ -19,6 +20,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
 /* Fills `pending` with the EffectIds that are issued but not durable at the cut, in order. */
 void plan_pending(const Plan *plan, Seq cut, GArray *pending);
+
+/* Whether one of the Losses is of something that is durable at the cut. */
+bool plan_rules_out(const Plan *plan, Seq cut, const GArray *losses);
 
 static inline Order plan_order(const Plan *plan, EffectId id)
 {

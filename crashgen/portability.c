@@ -2,15 +2,10 @@
 
 #include "crashgen/search.h"
 #include "trace/digest.h"
-#include "util/array.h"
 
 /* Other losses, or another cut with the same acks and syncs, can give the same state. They are
  * searched for as far as is quick. */
-enum {
-    SEARCH_BUDGET = 1000,
-    MAX_PENDING = 200,
-    MAX_DISTANCE = 32
-};
+enum { SEARCH_BUDGET = 1000, MAX_PENDING = 200, MAX_DISTANCE = 32 };
 
 typedef struct {
     const Effects *effects;
@@ -61,9 +56,8 @@ Allowance model_allows(const Model *model, const Effects *effects, Cursor *curso
         search_run(&search);
     if (hunt.is_found)
         return ALLOWS_STATE;
-    ARRAY_EACH (const Loss, loss, state->losses)
-        if (plan->durable_at[loss->effect] <= state->cut)
-            return ALLOWS_NOT;
+    if (plan_rules_out(plan, state->cut, state->losses))
+        return ALLOWS_NOT;
     g_autoptr(GArray) completed = draft_complete(draft, state->cut, state->losses);
     g_autoptr(GArray) ops = losses_ops(effects, completed);
     g_autoptr(GArray) own_ops = losses_ops(effects, state->losses);

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 typedef struct {
-    const char *label;
+    char *label;
     uint64_t done, failed;
     uint64_t total;   /* UINT64_MAX if unknown */
     int64_t started;  /* monotonic times */

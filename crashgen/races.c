@@ -4,9 +4,7 @@
 #include "util/array.h"
 
 /* A name that stays pending gains little from being lost after ever more syncs. */
-enum {
-    SYNCS_PER_NAME = 8
-};
+enum { SYNCS_PER_NAME = 8 };
 
 typedef struct {
     Seq cut;
@@ -33,9 +31,7 @@ typedef struct {
 /* Acks are what an outside checker goes by, so the cut takes in those that follow the sync. */
 static Seq cut_after(const Plan *plan, Seq sync, EffectId name)
 {
-    enum {
-        REACH = 64
-    };
+    enum { REACH = 64 };
     const Op *synced = trace_op(plan->trace, sync);
     const Seq limit = MIN(MIN(plan->trace->last, sync + REACH), plan->durable_at[name] - 1);
     Seq cut = sync;

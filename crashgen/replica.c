@@ -16,17 +16,27 @@ static bool rebuild(Replica *replica, GError **error)
     GArray *losses = recipe_read(replica->effects, outcome->cut, outcome->recipe, error);
     if (!losses)
         return false;
+    effects_drop_syncs(replica->effects, replica->parent ? NULL : outcome->dropped_syncs);
     replica->plan = plan_new(replica->effects, model);
     replica->cursor = cursor_new(outcome->trace);
     replica->state = state_new(replica->effects, &replica->cursor, outcome->cut, losses);
     return !outcome->patch || state_patch(replica->state, outcome->patch, error);
 }
 
-Replica *replica_load(Results *results, int64_t id, GError **error)
+static Replica *load(Results *results, int64_t id, unsigned depth, GError **error)
 {
     g_autoptr(Replica) replica = g_new0(Replica, 1);
-    replica->outcome = results_load_outcome(results, id, error);
+    const int64_t parent = depth < MAX_CUTS ? results_parent_of(results, id) : 0;
+    if (parent && !(replica->parent = load(results, parent, depth + 1, error)))
+        return NULL;
+    replica->outcome =
+        results_load_outcome(results, id, parent ? &replica->parent->state->tree : NULL, error);
     return replica->outcome && rebuild(replica, error) ? g_steal_pointer(&replica) : NULL;
+}
+
+Replica *replica_load(Results *results, int64_t id, GError **error)
+{
+    return load(results, id, 1, error);
 }
 
 void replica_free(Replica *replica)
@@ -36,6 +46,7 @@ void replica_free(Replica *replica)
     g_clear_pointer(&replica->plan, plan_free);
     g_clear_pointer(&replica->effects, effects_free);
     g_clear_pointer(&replica->outcome, stored_outcome_free);
+    g_clear_pointer(&replica->parent, replica_free);
     g_free(replica);
 }
 

@@ -5,10 +5,7 @@
 #include "util/array.h"
 
 /* About 100 MiB. Past it, verdicts are no longer added. */
-enum {
-    MAX_STEPS = 500 * 1000,
-    CHUNK = 16 << 10
-};
+enum { MAX_STEPS = 500 * 1000, CHUNK = 16 << 10 };
 
 typedef struct {
     Read read;

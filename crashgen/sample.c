@@ -3,9 +3,7 @@
 
 /* A subset is drawn from this many neighbouring effects at most. Scattering losses over more makes
  * a state that is slow to build and to shrink, and no likelier to fail. */
-enum {
-    WINDOW = 2048
-};
+enum { WINDOW = 2048 };
 
 static void lose_or_stop(Search *search, EffectId id)
 {
@@ -20,13 +18,7 @@ static void lose_or_stop(Search *search, EffectId id)
 
 void search_tear(Search *search, Seq seq)
 {
-    enum {
-        ONE_PART,
-        HEAD,
-        TAIL,
-        ALL_BUT_LAST,
-        WAYS
-    };
+    enum { ONE_PART, HEAD, TAIL, ALL_BUT_LAST, WAYS };
     const EffectId *through = search->plan->effects->through;
     EffectId from = through[seq - 1], to = through[seq];
     if (to - from > 1) {
@@ -51,13 +43,7 @@ static bool next_cut(void *stage, Candidate *candidate)
 }
 
 /* What is lost together. */
-typedef enum {
-    BY_EFFECT,
-    BY_OPERATION,
-    BY_FILE,
-    BY_PART,
-    GRAINS
-} Grain;
+typedef enum { BY_EFFECT, BY_OPERATION, BY_FILE, BY_PART, GRAINS } Grain;
 
 static uint32_t lot_of(const Effects *effects, EffectId id, Grain grain)
 {

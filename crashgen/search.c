@@ -3,11 +3,7 @@
 
 /* A batch is visited in trace order, since the cursor moves forward cheaply. Batches start small,
  * so that the likeliest states come first even if time runs out. */
-enum {
-    FIRST_BATCH = 64,
-    LARGEST_BATCH = 4096,
-    STALE_RATIO = 8
-};
+enum { FIRST_BATCH = 64, LARGEST_BATCH = 4096, STALE_RATIO = 8 };
 
 bool search_offer(Search *search, Seq cut, GArray *losses)
 {

@@ -6,11 +6,7 @@
 
 #define STATES_ALL UINT64_MAX
 
-typedef enum {
-    OFFER_NEW,
-    OFFER_SEEN,
-    OFFER_STOP
-} Offer;
+typedef enum { OFFER_NEW, OFFER_SEEN, OFFER_STOP } Offer;
 
 typedef struct {
     const Plan *plan;

@@ -4,10 +4,7 @@
 #include "util/interrupt.h"
 
 /* Windows of failing cuts are mostly short, and a long stride could land in another one. */
-enum {
-    SINGLE_STEPS = 16,
-    MAX_ROOTS = 32
-};
+enum { SINGLE_STEPS = 16, MAX_ROOTS = 32 };
 
 /* Adopts the state if it fails alike. */
 static bool try_state(Shrinker *shrinker, Seq cut, GArray *losses)

@@ -4,6 +4,9 @@
 
 #include "crashgen/effects.h"
 
+/* One after another, each later one in the recovery from the last. */
+enum { MAX_CUTS = 4 };
+
 typedef struct {
     EffectId effect;
     uint64_t stopped_at; /* for a size that grew only in part; else 0 */

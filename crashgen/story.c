@@ -3,13 +3,7 @@
 #include "trace/describe.h"
 #include "util/array.h"
 
-enum {
-    LEAD_IN = 6,
-    LOOK_BACK = 60,
-    MAX_STEPS = 20,
-    LINE_WIDTH = 108,
-    NAME_WIDTH = 13
-};
+enum { LEAD_IN = 6, LOOK_BACK = 60, MAX_STEPS = 20, LINE_WIDTH = 108, NAME_WIDTH = 13 };
 
 /* The actor that relied on the lost operation: the last other one to use its file. */
 static const Op *find_counterpart(const Trace *trace, Seq lost, Seq cut)

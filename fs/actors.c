@@ -7,11 +7,7 @@
 
 #include "util/file.h"
 
-enum {
-    COMM_SIZE = 17,
-    TITLE_SIZE = 80,
-    OPEN_LIMIT = 128
-};
+enum { COMM_SIZE = 17, TITLE_SIZE = 80, OPEN_LIMIT = 128 };
 
 typedef struct {
     Fd comm_file; /* kept open: reading it again is the cheapest way to notice an exec */

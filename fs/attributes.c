@@ -5,9 +5,7 @@
 
 #include "fs/request.h"
 
-enum {
-    BLOCK = 4096
-};
+enum { BLOCK = 4096 };
 
 struct stat stat_of(fuse_req_t request, Ino ino)
 {

@@ -102,6 +102,12 @@ bool fs_adopt(Fs *fs, Fd device, GError **error)
     return fs_mount(fs, path, error);
 }
 
+void fs_disconnect(Fs *fs)
+{
+    g_auto(Fd) nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup3(nothing, fs_device(fs), O_CLOEXEC); /* libfuse still has the number to close */
+}
+
 Served fs_serve_one(Fs *fs)
 {
     struct fuse_buf request = {.mem = fs->request};

@@ -9,12 +9,7 @@
 #include "trace/writer.h"
 
 /* Something that a program learnt about the tree. */
-typedef enum {
-    READ_ATTRIBUTES,
-    READ_ENTRY,
-    READ_LISTING,
-    READ_DATA
-} ReadKind;
+typedef enum { READ_ATTRIBUTES, READ_ENTRY, READ_LISTING, READ_DATA } ReadKind;
 
 typedef struct {
     ReadKind kind;
@@ -62,12 +57,10 @@ bool fs_mount(Fs *fs, const char *path, GError **error);
 /* Takes over a /dev/fuse that was mounted elsewhere. */
 bool fs_adopt(Fs *fs, Fd device, GError **error);
 
-typedef enum {
-    SERVED_ONE,
-    SERVED_NONE,
-    SERVED_UNMOUNTED
-} Served;
+typedef enum { SERVED_ONE, SERVED_NONE, SERVED_UNMOUNTED } Served;
 
+/* Every request, waiting or to come, fails from now on. */
+void fs_disconnect(Fs *fs);
 /* Never waits: poll fs_device for that. */
 Served fs_serve_one(Fs *fs);
 Fd fs_device(const Fs *fs);

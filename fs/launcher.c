@@ -17,17 +17,8 @@
 #include "fs/workload.h"
 #include "util/process.h"
 
-typedef enum {
-    ORDER_RUN,
-    ORDER_KILL
-} Order;
-typedef enum {
-    STEP_DONE,
-    STEP_NAMESPACE,
-    STEP_MOUNT,
-    STEP_ENTER,
-    STEP_SPAWN
-} Step;
+typedef enum { ORDER_RUN, ORDER_KILL } Order;
+typedef enum { STEP_DONE, STEP_NAMESPACE, STEP_MOUNT, STEP_ENTER, STEP_SPAWN } Step;
 
 typedef struct {
     Step failed;
@@ -40,9 +31,7 @@ typedef struct {
     Fd socket, output;
 } Child;
 
-enum {
-    CHILD_SOCKET = 3
-};
+enum { CHILD_SOCKET = 3 };
 
 static bool write_proc(const char *path, const char *text)
 {

@@ -3,9 +3,7 @@
 #include "fs/request.h"
 #include "util/array.h"
 
-enum {
-    DOT_ENTRIES = 2
-};
+enum { DOT_ENTRIES = 2 };
 
 static void clear_name(void *name)
 {

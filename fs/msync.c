@@ -6,10 +6,7 @@
 
 #include "fs/request.h"
 
-enum {
-    PAGE = 4096,
-    PATIENCE = 2000
-};
+enum { PAGE = 4096, PATIENCE = 2000 };
 
 static char *read_proc(uint32_t pid, const char *name)
 {

@@ -6,24 +6,22 @@
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <sys/wait.h>
 
 #include "fs/stale.h"
+#include "fs/sync_watch.h"
 #include "trace/export.h"
 #include "trace/import.h"
 #include "util/process.h"
 
 /* Most of a round trip is the waking of a core, so the server stays awake between requests. */
-enum {
-    SPIN_MICROSECONDS = 100
-};
+enum { SPIN_MICROSECONDS = 100 };
 
 struct Recording {
     char *directory, *trace_path;
     bool discard, is_temporary;
     Fd real, trace_file, stop, unmounted;
-    dev_t real_device, mount_device;
+    dev_t real_device;
     Fs *fs;
     Tree start;
     GThread *server;
@@ -137,9 +135,7 @@ static bool mount_and_serve(Recording *recording, GError **error)
     }
     recording->fs->actors = actors_new();
     recording->server = g_thread_new("powercut-fs", serve, recording);
-    struct stat status;
-    if (stat(recording->directory, &status) == 0)
-        recording->mount_device = status.st_dev;
+
     return true;
 }
 
@@ -180,27 +176,9 @@ Fd recording_unmounted_fd(const Recording *recording)
     return recording->unmounted;
 }
 
-bool recording_is_on(const Recording *recording, dev_t device)
+dev_t recording_real_device(const Recording *recording)
 {
-    return device == recording->mount_device || device == recording->real_device;
-}
-
-/* Has the kernel send us the pages that were changed through mmap. */
-static void collect_mapped_pages(const Recording *recording)
-{
-    struct stat status;
-    struct statfs unused;
-    g_auto(Fd) root = open(recording->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* Requests are served in order, so those writes are in when fstatfs returns. */
-    if (fstat(root, &status) == 0 && status.st_dev == recording->mount_device && syncfs(root) == 0)
-        fstatfs(root, &unused);
-}
-
-int recording_add_sync(Recording *recording, uint32_t pid, OpKind kind)
-{
-    collect_mapped_pages(recording);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recording->fs->mutex);
-    return fs_commit(recording->fs, pid, (Op){.kind = kind, .ino = INO_ROOT}, true);
+    return recording->real_device;
 }
 
 /* A crash during the call leaves the mark and a durable trace, from which `restore` finishes. */
@@ -222,7 +200,7 @@ static bool write_back(Recording *recording, GError **error)
 
 bool recording_finish(Recording *recording, Trace **trace, GError **error)
 {
-    collect_mapped_pages(recording);
+    fs_collect_mapped_pages(recording->directory);
     eventfd_write(recording->stop, 1);
     g_thread_join(recording->server);
     Fs *fs = recording->fs;
@@ -242,7 +220,7 @@ bool recording_finish(Recording *recording, Trace **trace, GError **error)
     tree_clear(&recording->start);
     g_clear_pointer(&recording->fs, fs_free);
     if (ok && trace) {
-        *trace = trace_open_fd(recording->trace_file, recording->trace_path, error);
+        *trace = trace_open_fd(recording->trace_file, recording->trace_path, NULL, error);
         ok = *trace != NULL;
         if (ok && !recording->is_temporary)
             (*trace)->path = g_strdup(recording->trace_path);

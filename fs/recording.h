@@ -23,10 +23,8 @@ const char *recording_directory(const Recording *recording);
 Fs *recording_fs(const Recording *recording);
 /* Readable once somebody else has unmounted the directory. */
 Fd recording_unmounted_fd(const Recording *recording);
-/* Whether syncfs on this device covers the directory, mounted or not. */
-bool recording_is_on(const Recording *recording, dev_t device);
-/* Records OP_SYNC or OP_SYNCFS, which FUSE does not pass on. Returns 0 or an errno. */
-int recording_add_sync(Recording *recording, uint32_t pid, OpKind kind);
+/* Of the directory under the mount. */
+dev_t recording_real_device(const Recording *recording);
 
 /* Writes the directory back, unmounts and frees. `trace`, unless NULL, gets what was recorded. */
 bool recording_finish(Recording *recording, Trace **trace, GError **error);

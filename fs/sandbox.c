@@ -1,18 +1,19 @@
 #include "fs/sandbox.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 
 #include "fs/launcher.h"
+#include "fs/sync_watch.h"
 #include "util/interrupt.h"
 
-enum {
-    OUTPUT_HALF = 16 << 10
-};
+enum { OUTPUT_HALF = 16 << 10 };
 
 struct Sandbox {
     Launcher launcher;
     Fd scratch;
     Fs *fs;
+    SyncWatch *watch; /* if its runs are recorded */
     /* Of the run under way. */
     SandboxRun *run;
     ReadObserver *observe;
@@ -32,7 +33,30 @@ static void on_read(void *context, const Read *read)
         sandbox->observe(sandbox->observer, read);
 }
 
-Sandbox *sandbox_new(const char *directory, const char *command, GError **error)
+typedef struct {
+    Launcher *launcher;
+    const char *directory, *command;
+    Fd device;
+    bool ok;
+    GError **error;
+} Launch;
+
+static void launch(void *context)
+{
+    Launch *it = context;
+    it->ok = launcher_start(it->launcher, it->directory, it->command, &it->device, it->error);
+}
+
+static void watch_syncs(Sandbox *sandbox, const char *directory)
+{
+    struct stat real = {0};
+    stat(directory, &real);
+    g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", sandbox->launcher.pid, directory);
+    sandbox->fs->actors = actors_new();
+    sync_watch_attach(sandbox->watch, sandbox->fs, inside, real.st_dev);
+}
+
+Sandbox *sandbox_new(const char *directory, const char *command, bool is_recorded, GError **error)
 {
     g_autofree char *unavailable = fs_explain_unavailable();
     if (unavailable) {
@@ -41,22 +65,31 @@ Sandbox *sandbox_new(const char *directory, const char *command, GError **error)
     }
     Sandbox *sandbox = g_new0(Sandbox, 1);
     sandbox->scratch = -1;
-    Fd device = -1;
-    if (launcher_start(&sandbox->launcher, directory, command, &device, error) &&
-        (sandbox->scratch = file_open_scratch(error)) >= 0 &&
-        (sandbox->fs = fs_new(sandbox->scratch, error)) && fs_adopt(sandbox->fs, device, error)) {
+    Launch start = {&sandbox->launcher, directory, command, -1, false, error};
+    if (is_recorded)
+        sandbox->watch = sync_watch_new(launch, &start);
+    else
+        launch(&start);
+    if (start.ok && (sandbox->scratch = file_open_scratch(error)) >= 0 &&
+        (sandbox->fs = fs_new(sandbox->scratch, error)) &&
+        fs_adopt(sandbox->fs, start.device, error)) {
         sandbox->fs->root_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         sandbox->fs->observe = on_read;
         sandbox->fs->observer = sandbox;
+        if (is_recorded)
+            watch_syncs(sandbox, directory);
         return sandbox;
     }
-    fd_close(&device);
+    fd_close(&start.device);
     sandbox_free(sandbox);
     return NULL;
 }
 
 void sandbox_free(Sandbox *sandbox)
 {
+    if (sandbox->watch && sandbox->fs)
+        fs_disconnect(sandbox->fs); /* the watcher may be waiting for it */
+    g_clear_pointer(&sandbox->watch, sync_watch_free);
     g_clear_pointer(&sandbox->fs, fs_free);
     launcher_stop(&sandbox->launcher);
     fd_close(&sandbox->scratch);
@@ -80,12 +113,7 @@ static bool collect_output(Fd pipe, GString *output)
 
 static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, GError **error)
 {
-    enum {
-        DEVICE,
-        OUTPUT,
-        ENDED,
-        INTERRUPT
-    };
+    enum { DEVICE, OUTPUT, ENDED, INTERRUPT };
     const Launcher *launcher = &sandbox->launcher;
     struct pollfd events[] = {
         [DEVICE] = {fs_device(sandbox->fs), POLLIN, 0},
@@ -128,6 +156,11 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObse
 {
     if (!fs_switch_tree(sandbox->fs, tree, error))
         return false;
+    Fs *fs = sandbox->fs;
+    if (fs->actors) { /* each trace must name its own */
+        actors_free(fs->actors);
+        fs->actors = actors_new();
+    }
     *run = (SandboxRun){.output = g_string_new(NULL)};
     sandbox->run = run;
     sandbox->observe = observe;
@@ -138,4 +171,19 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObse
     if (!ok)
         g_string_free(g_steal_pointer(&run->output), true);
     return ok;
+}
+
+Trace *sandbox_trace(Sandbox *sandbox, const Tree *tree, const char *identity, GError **error)
+{
+    Writer *writer = sandbox->fs->writer;
+    g_autoptr(GBytes) operations = writer_contents(writer);
+    g_autoptr(GBytes) file =
+        operations && !writer_rewind(writer) && !writer_begin(writer, "/", identity, true) &&
+                !writer_start(writer) && !writer_append_records(writer, operations) &&
+                !writer_finish(writer)
+            ? writer_contents(writer)
+            : NULL;
+    if (!file)
+        error_set(error, errno, "cannot keep what the checker wrote, in %s", g_get_tmp_dir());
+    return file ? trace_parse(file, tree, error) : NULL;
 }

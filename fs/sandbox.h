@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fs/fs.h"
+#include "trace/trace.h"
 
 typedef struct Sandbox Sandbox;
 
@@ -13,10 +14,13 @@ typedef struct {
     GString *output; /* the beginning and the end of it */
 } SandboxRun;
 
-/* `directory` is resolved, and exists. */
-Sandbox *sandbox_new(const char *directory, const char *command, GError **error);
+/* `directory` is resolved, and exists. With `is_recorded`, every run leaves a whole trace. */
+Sandbox *sandbox_new(const char *directory, const char *command, bool is_recorded, GError **error);
 void sandbox_free(Sandbox *sandbox);
 
 /* `observe` hears of everything that the command reads. An interrupt is an error. */
 bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObserver *observe,
                  void *observer, SandboxRun *run, GError **error);
+
+/* The trace of the last run, which was on `tree`. `identity` tells that tree from others. */
+Trace *sandbox_trace(Sandbox *sandbox, const Tree *tree, const char *identity, GError **error);

@@ -11,12 +11,7 @@
 /* In microseconds. A job that is only slow, or has no core, is waited for; patience is spent while
  * it sleeps. It halves whenever it runs out and returns bit by bit, so a workload that blocks the
  * job again and again is not held up for long. */
-enum {
-    SPIN = 200,
-    GLANCE = 500,
-    FULL_PATIENCE = 100000,
-    PATIENCE_REGAINED = 10
-};
+enum { SPIN = 200, GLANCE = 500, FULL_PATIENCE = 100000, PATIENCE_REGAINED = 10 };
 
 struct Errand {
     ErrandJob *job;

@@ -12,9 +12,7 @@
 
 #define DELETED " (deleted)"
 
-enum {
-    LINK_NAME_SIZE = 40
-};
+enum { LINK_NAME_SIZE = 40 };
 
 struct Modules {
     GPtrArray *all;      /* also those since overwritten, to which sites still point */

@@ -162,9 +162,7 @@ const uint8_t *module_code(const Module *module, Range addresses)
 /* Looks for lea distance(%rip), %register. */
 static bool computes_address(const uint8_t *code, const GElf_Phdr *segment, uint64_t address)
 {
-    enum {
-        LENGTH = 6
-    };
+    enum { LENGTH = 6 };
     for (uint64_t at = 0; at + LENGTH <= segment->p_filesz; at++)
         if (code[at] == 0x8d && (code[at + 1] & 0xc7) == 0x05 &&
             segment->p_vaddr + at + LENGTH + read_int32(code + at + 2) == address)

@@ -4,11 +4,7 @@
 #include <string.h>
 
 /* DWARF's numbers. */
-enum {
-    REGISTER_BP = 6,
-    REGISTER_SP = 7,
-    REGISTER_RETURN = 16
-};
+enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16 };
 
 enum {
     LONGEST_INSTRUCTION = 7, /* of those looked for here */

@@ -4,10 +4,7 @@
 
 #include "fs/stacks_module.h"
 
-enum {
-    WORD = 8,
-    STACK_ALIGNMENT = 16
-};
+enum { WORD = 8, STACK_ALIGNMENT = 16 };
 
 typedef enum {
     TOP_UNKNOWN,

@@ -3,10 +3,7 @@
 
 #include "fs/stacks_thread.h"
 
-enum {
-    SHOWN_FRAMES = 8,
-    MAX_FRAMES = 32
-};
+enum { SHOWN_FRAMES = 8, MAX_FRAMES = 32 };
 
 /* Innermost first, without the runtime's frames at either end. */
 typedef struct {

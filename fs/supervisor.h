@@ -1,4 +1,5 @@
-/* A process between powercut and a workload, so that not even kill -9 leaves the workload running. */
+/* A process between powercut and a workload, so that not even kill -9 leaves the workload running.
+ */
 #pragma once
 
 #include <sys/types.h>

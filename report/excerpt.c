@@ -2,13 +2,7 @@
 
 #include "util/array.h"
 
-enum {
-    MAX_CHOSEN = 26,
-    FIRST_LOSSES = 4,
-    LAST_ACKS = 3,
-    SAME_FILE = 3,
-    NEIGHBOURS = 6
-};
+enum { MAX_CHOSEN = 26, FIRST_LOSSES = 4, LAST_ACKS = 3, SAME_FILE = 3, NEIGHBOURS = 6 };
 
 typedef struct {
     const Trace *trace;

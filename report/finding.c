@@ -6,10 +6,7 @@
 #include "util/array.h"
 #include "util/text.h"
 
-enum {
-    MAX_LINES = 100,
-    MAX_LINE_LENGTH = 500
-};
+enum { MAX_LINES = 100, MAX_LINE_LENGTH = 500 };
 
 static json_t *paragraph_values(const GArray *paragraphs)
 {

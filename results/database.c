@@ -7,11 +7,7 @@
 
 EMBED_TEXT(schema_sql, "results/schema.sql");
 
-enum {
-    APPLICATION_ID = 0x70637574 /* "pcut" */,
-    FORMAT_VERSION = 1,
-    PATIENCE_MS = 10 * 60 * 1000
-};
+enum { APPLICATION_ID = 0x70637574 /* "pcut" */, FORMAT_VERSION = 1, PATIENCE_MS = 10 * 60 * 1000 };
 
 void database_fail(Results *results, const char *reason)
 {
@@ -19,7 +15,7 @@ void database_fail(Results *results, const char *reason)
         error_set(&results->error, 0, "%s: %s", results->path, reason);
 }
 
-static void execute(Results *results, const char *script)
+void database_execute(Results *results, const char *script)
 {
     if (!results->error && sqlite3_exec(results->sqlite, script, NULL, NULL, NULL) != SQLITE_OK)
         database_fail(results, sqlite3_errmsg(results->sqlite));
@@ -78,7 +74,7 @@ char *row_text(sqlite3_stmt *row, int column)
 
 void database_begin(Results *results)
 {
-    execute(results, "BEGIN IMMEDIATE");
+    database_execute(results, "BEGIN IMMEDIATE");
 }
 
 bool database_check(Results *results, GError **error)
@@ -86,7 +82,7 @@ bool database_check(Results *results, GError **error)
     for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(results->sqlite, each));)
         sqlite3_reset(each);
     if (!sqlite3_get_autocommit(results->sqlite))
-        execute(results, "COMMIT");
+        database_execute(results, "COMMIT");
     if (!results->error)
         return true;
     sqlite3_exec(results->sqlite, "ROLLBACK", NULL, NULL, NULL);
@@ -111,16 +107,32 @@ static bool create_schema(Results *results, GError **error)
     if (is_blank(results)) { /* still, now that no other process can write */
         g_autofree char *stamp = g_strdup_printf(
             "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID, FORMAT_VERSION);
-        execute(results, schema_sql);
-        execute(results, stamp);
+        database_execute(results, schema_sql);
+        database_execute(results, stamp);
     }
     return database_check(results, error);
+}
+
+/* In a file from elsewhere, one of our views could have been made to run for ever. */
+static bool has_our_schema(Results *results)
+{
+    g_autoptr(GHashTable) expected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_auto(GStrv) statements = g_strsplit(schema_sql, ";\n", -1);
+    for (char **statement = statements; *statement; statement++)
+        if (strstr(*statement, "CREATE "))
+            g_hash_table_add(expected, g_strdup(strstr(*statement, "CREATE ")));
+    for (sqlite3_stmt *row = SQL(results, "SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL");
+         row; row = database_next(results, row))
+        g_hash_table_remove(expected, sqlite3_column_text(row, 0));
+    return g_hash_table_size(expected) == 0;
 }
 
 static bool check_format(Results *results, GError **error)
 {
     const int64_t application = row_integer(SQL(results, "PRAGMA application_id"));
     const int64_t version = row_integer(SQL(results, "PRAGMA user_version"));
+    if (application == APPLICATION_ID && version == FORMAT_VERSION && !has_our_schema(results))
+        database_fail(results, "damaged: its tables or views have been changed");
     if (!database_check(results, error))
         return false;
     if (application != APPLICATION_ID)
@@ -154,7 +166,7 @@ static bool connect(Results *results, ResultsMode mode, GError **error)
     sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     /* A rollback journal leaves one file to send. Only EXTRA makes its removal durable. */
-    execute(results, "PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32768");
+    database_execute(results, "PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32768");
     return true;
 }
 

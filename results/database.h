@@ -58,6 +58,7 @@ sqlite3_stmt *database_next(Results *results, sqlite3_stmt *row);
 int64_t row_integer(sqlite3_stmt *row);
 char *row_text(sqlite3_stmt *row, int column);
 
+void database_execute(Results *results, const char *script);
 void database_begin(Results *results);
 /* Commits, or rolls back after an error, and returns that. */
 bool database_check(Results *results, GError **error);

@@ -4,11 +4,9 @@
 
 #include "results/database.h"
 #include "results/seal.h"
+#include "util/array.h"
 
-enum {
-    BUFFER_SIZE = 1 << 20,
-    MAX_PATCH = 1 << 30
-};
+enum { BUFFER_SIZE = 1 << 20, MAX_PATCH = 1 << 30 };
 
 /* False if the results do not hold the file. */
 static bool unpack_trace(Results *results, int64_t id, uint64_t size, Fd into)
@@ -41,7 +39,7 @@ static bool unpack_trace(Results *results, int64_t id, uint64_t size, Fd into)
     return true;
 }
 
-static Trace *load_trace(Results *results, int64_t id, GError **error)
+static Trace *load_trace(Results *results, int64_t id, const Tree *base, GError **error)
 {
     g_auto(Fd) scratch = file_open_scratch(error);
     if (scratch < 0)
@@ -55,8 +53,8 @@ static Trace *load_trace(Results *results, int64_t id, GError **error)
     const bool is_stored = unpack_trace(results, id, (uint64_t)row_integer(row), scratch);
     if (!database_check(results, error))
         return NULL;
-    g_autoptr(Trace) trace =
-        is_stored ? trace_open_fd(scratch, results->path, error) : trace_open(path ?: "", NULL);
+    g_autoptr(Trace) trace = is_stored ? trace_open_fd(scratch, results->path, base, error)
+                                       : trace_open(path ?: "", NULL);
     char found[HASH_TEXT_SIZE];
     if (trace && g_strcmp0(digest, hash_format(trace->id, found)) == 0)
         return g_steal_pointer(&trace);
@@ -99,13 +97,19 @@ static bool is_sealed_by_us(const Results *results, const StoredOutcome *outcome
            status.st_uid == geteuid();
 }
 
-StoredOutcome *results_load_outcome(Results *results, int64_t id, GError **error)
+int64_t results_parent_of(Results *results, int64_t id)
+{
+    return row_integer(SQL(results, "SELECT parent FROM outcome_row WHERE id = ?", INTEGER(id)));
+}
+
+StoredOutcome *results_load_outcome(Results *results, int64_t id, const Tree *base, GError **error)
 {
     sqlite3_stmt *row = SQL(
         results,
         "SELECT o.trace, o.campaign, f.outcome, (SELECT count(*) FROM outcome_row WHERE campaign = "
         "o.campaign AND cause = o.cause), cut, sector, timeout_us, seal, digest, o.kind, output, "
-        "recipe, workload, policy, model, checker, argument, directory, working_directory "
+        "recipe, workload, policy, model, checker, argument, directory, working_directory, "
+        "dropped_syncs "
         "FROM outcome_row AS o JOIN campaign_row AS c ON c.id = o.campaign "
         "LEFT JOIN finding_row AS f ON f.campaign = o.campaign AND f.cause = o.cause WHERE o.id = "
         "?",
@@ -138,7 +142,8 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, GError **error
                       &outcome->checker,
                       &outcome->argument,
                       &outcome->directory,
-                      &outcome->working_directory};
+                      &outcome->working_directory,
+                      &outcome->dropped_syncs};
     for (int i = 0; i < (int)G_N_ELEMENTS(texts); i++)
         *texts[i] = row_text(row, 8 + i);
     if (!outcome->digest || !outcome->output || !outcome->recipe || !outcome->workload ||
@@ -148,7 +153,7 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, GError **error
         database_fail(results, "damaged: the outcome is incomplete");
     outcome->is_ours = is_sealed_by_us(results, outcome, seal);
     outcome->patch = load_patch(results, id);
-    outcome->trace = load_trace(results, row_integer(row), error);
+    outcome->trace = load_trace(results, row_integer(row), base, error);
     return outcome->trace ? g_steal_pointer(&outcome) : NULL;
 }
 
@@ -164,7 +169,8 @@ void stored_outcome_free(StoredOutcome *outcome)
                      outcome->checker,
                      outcome->argument,
                      outcome->directory,
-                     outcome->working_directory};
+                     outcome->working_directory,
+                     outcome->dropped_syncs};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_clear_pointer(&outcome->patch, g_bytes_unref);
@@ -182,4 +188,15 @@ bool results_rarest_finding(Results *results, const char *ids, int64_t *id, GErr
         "ORDER BY (SELECT sum(failed > 0) FROM own WHERE policy = c.policy), f.states DESC, f.id",
         TEXT(list)));
     return database_check(results, error);
+}
+
+GArray *results_findings_of(Results *results, int64_t campaign, GError **error)
+{
+    g_autoptr(GArray) ids = ARRAY_NEW(int64_t);
+    for (sqlite3_stmt *row =
+             SQL(results, "SELECT id FROM findings WHERE campaign = ? ORDER BY states DESC, id",
+                 INTEGER(campaign));
+         row; row = database_next(results, row))
+        ARRAY_PUSH(ids, int64_t, row_integer(row));
+    return database_check(results, error) ? g_steal_pointer(&ids) : NULL;
 }

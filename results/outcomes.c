@@ -100,24 +100,27 @@ static void save_outcome(Results *results, int64_t campaign, const OutcomeRow *o
     char digest[HASH_TEXT_SIZE];
     const int64_t trace =
         (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(results->trace_ids, outcome->trace));
+    const int64_t parent = outcome->parent ? *outcome->parent : 0;
     if (*outcome->id) {
-        SQL(results, "UPDATE outcome_row SET trace = ?, cut = ?, recipe = ? WHERE id = ?",
-            INTEGER(trace), INTEGER(outcome->cut), TEXT(outcome->recipe), INTEGER(*outcome->id));
+        SQL(results,
+            "UPDATE outcome_row SET parent = ?, trace = ?, cut = ?, recipe = ? WHERE id = ?",
+            INTEGER_IF(parent, parent), INTEGER(trace), INTEGER(outcome->cut),
+            TEXT(outcome->recipe), INTEGER(*outcome->id));
         SQL(results, "DELETE FROM lost_run WHERE outcome = ?", INTEGER(*outcome->id));
     } else {
         SQL(results,
-            "INSERT INTO outcome_row (campaign, trace, cut, digest, kind, output, recipe) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO outcome_row (campaign, trace, cut, digest, kind, output, recipe, parent) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             INTEGER(campaign), INTEGER(trace), INTEGER(outcome->cut),
             TEXT(hash_format(outcome->digest, digest)), TEXT(outcome->kind),
-            TEXT(outcome->output ?: ""), TEXT(outcome->recipe));
+            TEXT(outcome->output ?: ""), TEXT(outcome->recipe), INTEGER_IF(parent, parent));
         *outcome->id = sqlite3_last_insert_rowid(results->sqlite);
     }
     if (outcome->patch)
         save_patch(results, *outcome->id, outcome->patch);
     if (outcome->lost)
         save_lost(results, *outcome->id, outcome->lost);
-    if (outcome->kind)
+    if (outcome->kind || outcome->leads_deeper)
         store_trace_file(results, trace, outcome->trace);
 }
 
@@ -138,13 +141,18 @@ static int64_t add_campaign(Results *results, const CampaignRow *campaign)
     g_autofree char *seal = campaign->argument ? seal_checker(campaign->checker, campaign->argument,
                                                               campaign->directory, here)
                                                : NULL;
+    char identity[HASH_TEXT_SIZE];
+    g_autofree char *unique = campaign->shards > 1 ? NULL : g_uuid_string_random();
     SQL(results,
-        "INSERT INTO campaign_row (workload, policy, model, seed, sector, checker, argument, "
-        "directory, working_directory, timeout_us, seal) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        TEXT(campaign->workload), TEXT(campaign->policy), TEXT(campaign->model),
-        INTEGER(campaign->seed), INTEGER(campaign->sector), TEXT(campaign->checker),
-        TEXT(campaign->argument), TEXT(campaign->directory), TEXT(here), INTEGER(campaign->timeout),
-        TEXT(seal));
+        "INSERT INTO campaign_row (identity, workload, policy, model, seed, sector, checker, "
+        "argument, "
+        "directory, working_directory, timeout_us, seal, dropped_syncs, shards) VALUES (?, ?, ?, "
+        "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        TEXT(unique ?: hash_format(campaign->identity, identity)), TEXT(campaign->workload),
+        TEXT(campaign->policy), TEXT(campaign->model), INTEGER(campaign->seed),
+        INTEGER(campaign->sector), TEXT(campaign->checker), TEXT(campaign->argument),
+        TEXT(campaign->directory), TEXT(here), INTEGER(campaign->timeout), TEXT(seal),
+        TEXT(campaign->dropped_syncs), INTEGER(campaign->shards));
     return sqlite3_last_insert_rowid(results->sqlite);
 }
 
@@ -167,19 +175,20 @@ bool results_save(Results *results, CampaignRow *campaign, GError **error)
         save_outcome(results, campaign->id, outcome);
     ARRAY_EACH (const FindingRow, finding, results->findings) {
         char cause[HASH_TEXT_SIZE];
-        SQL(results, "REPLACE INTO finding_row VALUES (?, ?, ?, ?, ?)", INTEGER(campaign->id),
+        SQL(results, "REPLACE INTO finding_row VALUES (?, ?, ?, ?, ?, ?)", INTEGER(campaign->id),
             TEXT(hash_format(finding->cause, cause)), INTEGER(*finding->smallest),
-            TEXT(finding->kind), TEXT(finding->summary));
+            TEXT(finding->kind), TEXT(finding->summary), INTEGER(finding->size));
         save_membership(results, (Membership){finding->smallest, finding->cause});
     }
     ARRAY_EACH (const Membership, membership, results->memberships)
         save_membership(results, *membership);
     SQL(results,
-        "UPDATE campaign_row SET operations = ?, syncs = ?, states = ?, checker_runs = ?, "
-        "failed = ?, exhaustive = ?, seconds = ? WHERE id = ?",
+        "UPDATE campaign_row SET operations = ?, syncs = ?, states = ?, failed = ? WHERE id = ?",
         INTEGER(campaign->operations), INTEGER(campaign->syncs), INTEGER(campaign->states),
-        INTEGER(campaign->checker_runs), INTEGER(campaign->failed), INTEGER(campaign->exhaustive),
-        REAL(campaign->seconds), INTEGER(campaign->id));
+        INTEGER(campaign->failed), INTEGER(campaign->id));
+    SQL(results, "REPLACE INTO campaign_shard VALUES (?, ?, ?, ?, ?)", INTEGER(campaign->id),
+        INTEGER(campaign->shard), INTEGER(campaign->checker_runs), INTEGER(campaign->exhaustive),
+        REAL(campaign->seconds));
     empty_queues(results);
     campaign->is_unsaveable = !database_check(results, error);
     return !campaign->is_unsaveable;
@@ -197,6 +206,7 @@ void results_abandon(Results *results, const CampaignRow *campaign)
         INTEGER(id));
     SQL(results, "DELETE FROM outcome_row WHERE campaign = ?", INTEGER(id));
     SQL(results, "DELETE FROM finding_row WHERE campaign = ?", INTEGER(id));
+    SQL(results, "DELETE FROM campaign_shard WHERE campaign = ?", INTEGER(id));
     SQL(results, "DELETE FROM campaign_trace WHERE campaign = ?", INTEGER(id));
     SQL(results, "DELETE FROM campaign_row WHERE id = ?", INTEGER(id));
     database_check(results, NULL);

@@ -26,6 +26,7 @@ CREATE TABLE operation_row (
 ) WITHOUT ROWID;
 CREATE TABLE campaign_row (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
+    identity TEXT NOT NULL, -- shared by the shards of one campaign, and by its copies
     started TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ', 'now')),
     workload TEXT NOT NULL,
     policy TEXT,
@@ -38,14 +39,21 @@ CREATE TABLE campaign_row (
     working_directory TEXT,
     timeout_us INTEGER NOT NULL,
     seal TEXT, -- proves to its author that the checker is theirs
+    dropped_syncs TEXT, -- by ablate
+    shards INTEGER NOT NULL,
     operations INTEGER NOT NULL DEFAULT 0,
     syncs INTEGER NOT NULL DEFAULT 0,
     states INTEGER NOT NULL DEFAULT 0,
-    checker_runs INTEGER NOT NULL DEFAULT 0,
-    failed INTEGER NOT NULL DEFAULT 0,
-    exhaustive INTEGER NOT NULL DEFAULT 0,
-    seconds REAL NOT NULL DEFAULT 0
+    failed INTEGER NOT NULL DEFAULT 0
 );
+CREATE TABLE campaign_shard (
+    campaign INTEGER NOT NULL,
+    shard INTEGER NOT NULL,
+    checker_runs INTEGER NOT NULL,
+    exhaustive INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    PRIMARY KEY (campaign, shard)
+) WITHOUT ROWID;
 CREATE TABLE campaign_trace (
     campaign INTEGER NOT NULL,
     trace INTEGER NOT NULL,
@@ -61,7 +69,8 @@ CREATE TABLE outcome_row (
     cause TEXT,
     output TEXT NOT NULL,
     recipe TEXT NOT NULL,
-    patch BLOB -- of a state that a kernel made, compressed: the recipe then only explains it
+    patch BLOB, -- of a state that a kernel made, compressed: the recipe then only explains it
+    parent INTEGER -- if the trace is of a recovery: the outcome that it ran on
 );
 CREATE INDEX outcome_by_campaign ON outcome_row (campaign, cause);
 CREATE TABLE lost_run ( -- operations with consecutive numbers
@@ -76,18 +85,20 @@ CREATE TABLE finding_row (
     outcome INTEGER NOT NULL,
     kind TEXT NOT NULL,
     summary TEXT NOT NULL,
+    size INTEGER NOT NULL,
     PRIMARY KEY (campaign, cause)
 ) WITHOUT ROWID;
 
 CREATE VIEW campaigns AS
-SELECT id, started, workload, policy, model, seed, operations, syncs, states, checker_runs, failed,
-    exhaustive, round(seconds, 3) AS seconds
-FROM campaign_row;
+SELECT id, started, workload, policy, model, seed, operations, syncs, states,
+    sum(checker_runs) AS checker_runs, failed, sum(exhaustive) = shards AS exhaustive,
+    round(max(seconds), 3) AS seconds
+FROM campaign_row JOIN campaign_shard ON campaign = id GROUP BY id;
 
 CREATE VIEW outcomes AS
 SELECT o.id AS id, o.campaign AS campaign, cut, digest,
     CASE WHEN o.kind IS NULL THEN 'pass' ELSE 'fail' END AS verdict,
-    f.outcome AS finding, output, trace
+    f.outcome AS finding, output, trace, parent
 FROM outcome_row AS o LEFT JOIN finding_row AS f ON f.campaign = o.campaign AND f.cause = o.cause;
 
 CREATE VIEW findings AS

@@ -5,9 +5,7 @@
 
 #include "util/file.h"
 
-enum {
-    KEY_SIZE = 32
-};
+enum { KEY_SIZE = 32 };
 
 /* Linked into place, so that of two first uses at once both get the same key. */
 static void make_key(const char *directory, const char *path)

@@ -5,11 +5,7 @@
 #include "trace/describe.h"
 
 /* A long window finds content that is repeated far apart, as in a recycled WAL. */
-enum {
-    CHUNK_SIZE = 1 << 20,
-    WINDOW_LOG = 26,
-    ALWAYS_STORED = 64 << 20
-};
+enum { CHUNK_SIZE = 1 << 20, WINDOW_LOG = 26, ALWAYS_STORED = 64 << 20 };
 
 void store_trace_file(Results *results, int64_t id, const Trace *trace)
 {

@@ -76,6 +76,15 @@ char *op_describe_actor(const Op *op)
     return g_strdup_printf("%s (pid %u)", name, op->pid);
 }
 
+char *stack_describe(const char *stack, unsigned frames)
+{
+    g_autofree char *trimmed = g_strchomp(g_strdup(stack));
+    g_auto(GStrv) lines = g_strsplit(trimmed, "\n", (int)frames + 1);
+    if (g_strv_length(lines) > frames)
+        g_clear_pointer(&lines[frames], g_free);
+    return g_strjoinv(" < ", lines);
+}
+
 typedef struct {
     const Tree *before, *after;
     GPtrArray *lines;
@@ -83,9 +92,7 @@ typedef struct {
 
 static void describe_content(GString *text, const Inode *before, const Inode *after)
 {
-    enum {
-        CHUNK = 4096
-    };
+    enum { CHUNK = 4096 };
     uint8_t old_buffer[CHUNK], new_buffer[CHUNK];
     uint64_t count = 0, first = 0, last = 0;
     bool reads_zero = true;

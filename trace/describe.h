@@ -21,5 +21,8 @@ char *op_describe(Cursor *cursor, Seq seq);
 /* Such as "sqlite3 (pid 812)". */
 char *op_describe_actor(const Op *op);
 
+/* The innermost frames, on one line. */
+char *stack_describe(const char *stack, unsigned frames);
+
 /* One line for each path where `after` differs from `before`, sorted. */
 GPtrArray *tree_describe_diff(const Tree *before, const Tree *after);

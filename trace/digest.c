@@ -7,10 +7,7 @@
 
 #include "util/array.h"
 
-enum {
-    BLOCK = 4096,
-    REMEMBERED_BLOCKS = 1 << 16
-};
+enum { BLOCK = 4096, REMEMBERED_BLOCKS = 1 << 16 };
 
 typedef struct {
     Hash share;

@@ -11,9 +11,7 @@
 
 #define PARKING_NAME ".powercut-parking"
 
-enum {
-    OPEN_DIRECTORY = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC
-};
+enum { OPEN_DIRECTORY = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
 
 typedef struct {
     const Tree *before, *after;
@@ -133,9 +131,7 @@ static bool take_away(Export *export, Fd dir, Ino dir_ino)
 
 static bool write_range(Fd fd, Extents content, Range range)
 {
-    enum {
-        CHUNK = 256 << 10
-    };
+    enum { CHUNK = 256 << 10 };
     g_autofree uint8_t *buffer = g_malloc(CHUNK);
     for (uint64_t at = range.from; at < range.to; at += CHUNK) {
         const Range chunk = {at, MIN(at + CHUNK, range.to)};

@@ -18,9 +18,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "records are stored as they lie in memory");
 
 #define TRACE_MAGIC "powercut-trace\n"
-enum {
-    TRACE_VERSION = 1
-};
+enum { TRACE_VERSION = 1 };
 
 typedef struct {
     char magic[sizeof TRACE_MAGIC];

@@ -29,9 +29,7 @@ static bool commit(Import *import, Op op)
 /* Commits the runs of blocks in the buffer that differ from what the inode has at `range`. */
 static bool import_chunk(Import *import, Ino ino, Range range)
 {
-    enum {
-        BLOCK = 4096
-    };
+    enum { BLOCK = 4096 };
     const uint64_t length = range.to - range.from;
     const uint8_t *old =
         extents_view(tree_inode(import->tree, ino)->content, range, import->old_buffer);

@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 
-enum {
-    SECOND = 1000000000
-};
+enum { SECOND = 1000000000 };
 
 static const char *const names[OP_KINDS] = {
     [OP_CREATE] = "create",

@@ -8,22 +8,14 @@
 #include "trace/extents.h"
 
 typedef uint32_t Ino;
-enum {
-    INO_NONE,
-    INO_ROOT,
-    INO_ACKS
-};
+enum { INO_NONE, INO_ROOT, INO_ACKS };
 
 /* An operation's place in its trace, from 1. Those that build the starting tree are below 1.
  * As a cut: the last operation before the power fails. */
 typedef int32_t Seq;
 #define SEQ_NEVER INT32_MAX
 
-enum {
-    MIN_SECTOR = 512,
-    MAX_WRITE = 1 << 20,
-    MAX_DEPTH = 256
-};
+enum { MIN_SECTOR = 512, MAX_WRITE = 1 << 20, MAX_DEPTH = 256 };
 #define MAX_FILE_SIZE ((uint64_t)1 << 44)
 
 #define ACKS_NAME ".powercut-acks"
@@ -55,9 +47,7 @@ typedef enum {
     OP_KINDS
 } OpKind;
 
-enum {
-    OP_KIND_BITS = 5
-};
+enum { OP_KIND_BITS = 5 };
 
 typedef struct {
     OpKind kind;

@@ -7,11 +7,7 @@
 #include "util/array.h"
 #include "util/text.h"
 
-enum {
-    MIN_SNAPSHOT_SPACING = 32,
-    SNAPSHOT_OPS_BUDGET = 1 << 22,
-    MIN_SNAPSHOTS = 16
-};
+enum { MIN_SNAPSHOT_SPACING = 32, SNAPSHOT_OPS_BUDGET = 1 << 22, MIN_SNAPSHOTS = 16 };
 
 typedef struct {
     Trace *trace;
@@ -20,11 +16,7 @@ typedef struct {
     bool has_started;
 } Reader;
 
-typedef enum {
-    READ_RECORD,
-    READ_CUT_SHORT,
-    READ_DAMAGED
-} ReadResult;
+typedef enum { READ_RECORD, READ_CUT_SHORT, READ_DAMAGED } ReadResult;
 
 static const uint8_t *take(Reader *reader, uint64_t size)
 {
@@ -154,14 +146,15 @@ static uint32_t shape_of(const Op *op, GArray *shapes)
 }
 
 /* Proves that every operation applies, and keeps trees along the way. */
-static bool replay(Trace *trace, GError **error)
+static bool replay(Trace *trace, const Tree *base, GError **error)
 {
     /* Snapshots share less the further they lie apart, so a long trace gets few. */
     const Seq count = MAX(MIN_SNAPSHOTS, SNAPSHOT_OPS_BUDGET / (trace->last + 1) * 4);
     trace->snapshot_spacing = MAX(MIN_SNAPSHOT_SPACING, trace->last / count);
-    g_auto(Tree) tree = tree_new();
+    g_auto(Tree) tree = base ? tree_fork(base) : tree_new();
     g_array_set_size(trace->lives, tree.last_ino + 1);
     g_autoptr(GArray) shapes = ARRAY_NEW(uint32_t);
+    g_array_set_size(shapes, tree.last_ino + 1);
     for (Seq cut = trace->first - 1;; cut++) {
         if (cut >= 0 && cut % trace->snapshot_spacing == 0)
             g_array_append_vals(trace->snapshots, (Tree[]){tree_fork(&tree)}, 1);
@@ -189,7 +182,7 @@ static bool replay(Trace *trace, GError **error)
     return true;
 }
 
-Trace *trace_parse(GBytes *file, GError **error)
+Trace *trace_parse(GBytes *file, const Tree *base, GError **error)
 {
     g_autoptr(Trace) trace = g_new(Trace, 1);
     *trace = (Trace){.file = g_bytes_ref(file),
@@ -197,10 +190,11 @@ Trace *trace_parse(GBytes *file, GError **error)
                      .lives = ARRAY_NEW(Life),
                      .sites = g_ptr_array_new(),
                      .snapshots = ARRAY_NEW(Tree)};
-    return read_records(trace, error) && replay(trace, error) ? g_steal_pointer(&trace) : NULL;
+    return read_records(trace, error) && replay(trace, base, error) ? g_steal_pointer(&trace)
+                                                                    : NULL;
 }
 
-Trace *trace_open_fd(Fd fd, const char *name, GError **error)
+Trace *trace_open_fd(Fd fd, const char *name, const Tree *base, GError **error)
 {
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -209,7 +203,7 @@ Trace *trace_open_fd(Fd fd, const char *name, GError **error)
     }
     g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(fd, false, error);
     g_autoptr(GBytes) file = mapped ? g_mapped_file_get_bytes(mapped) : NULL;
-    Trace *trace = file ? trace_parse(file, error) : NULL;
+    Trace *trace = file ? trace_parse(file, base, error) : NULL;
     if (!trace)
         g_prefix_error(error, "%s: ", name);
     else if (!trace->is_complete)
@@ -225,7 +219,7 @@ Trace *trace_open(const char *path, GError **error)
         error_set(error, errno, "cannot open the trace %s", path);
         return NULL;
     }
-    Trace *trace = trace_open_fd(fd, path, error);
+    Trace *trace = trace_open_fd(fd, path, NULL, error);
     if (trace)
         trace->path = path_resolve(path);
     return trace;

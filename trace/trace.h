@@ -5,9 +5,7 @@
 #include "util/file.h"
 #include "util/hash.h"
 
-enum {
-    MAX_OPERATIONS = 50 * 1000 * 1000
-};
+enum { MAX_OPERATIONS = 50 * 1000 * 1000 };
 
 /* The first and the last name operation on an inode. */
 typedef struct {
@@ -34,9 +32,9 @@ typedef struct {
 } Trace;
 
 Trace *trace_open(const char *path, GError **error);
-/* `name` is for messages. */
-Trace *trace_open_fd(Fd fd, const char *name, GError **error);
-Trace *trace_parse(GBytes *file, GError **error);
+/* `name` is for messages. `base` is NULL, or for a trace of a recovery the tree that it ran on. */
+Trace *trace_open_fd(Fd fd, const char *name, const Tree *base, GError **error);
+Trace *trace_parse(GBytes *file, const Tree *base, GError **error);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
 
@@ -52,6 +50,7 @@ static inline const char *trace_stack(const Trace *trace, const Op *op)
     return op->site && op->site <= trace->sites->len ? trace->sites->pdata[op->site - 1] : NULL;
 }
 
+/* Not for an inode of a recovery's base. */
 static inline const Op *trace_birth(const Trace *trace, Ino ino)
 {
     return trace_op(trace, g_array_index(trace->lives, Life, ino).born);

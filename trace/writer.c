@@ -9,10 +9,7 @@
 #include "util/array.h"
 
 /* Trees point at the data in the file, which is mapped a window at a time as it grows. */
-enum {
-    WINDOW_SIZE = 256 << 20,
-    MAX_TEXT = UINT16_MAX - 1
-};
+enum { WINDOW_SIZE = 256 << 20, MAX_TEXT = UINT16_MAX - 1 };
 
 typedef struct {
     uint8_t *start;
@@ -163,6 +160,13 @@ int writer_name_site(Writer *writer, uint32_t site, const char *stack)
 {
     g_autofree char *bounded = g_strndup(stack, MAX_TEXT);
     return append_record(writer, RECORD_SITE, &(Op){.site = site, .name = bounded});
+}
+
+int writer_append_records(Writer *writer, GBytes *records)
+{
+    return append(
+        writer, &(struct iovec){(void *)g_bytes_get_data(records, NULL), g_bytes_get_size(records)},
+        1);
 }
 
 /* Makes the last window cover whatever record comes next. */

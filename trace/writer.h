@@ -21,6 +21,8 @@ int writer_begin(Writer *writer, const char *directory, const char *workload, bo
 int writer_start(Writer *writer);
 int writer_name_actor(Writer *writer, uint32_t pid, const char *name);
 int writer_name_site(Writer *writer, uint32_t site, const char *stack);
+/* Copies in what another writer has appended. */
+int writer_append_records(Writer *writer, GBytes *records);
 /* Appends an operation that `tree` admits, and applies it. */
 int writer_commit(Writer *writer, Tree *tree, const Op *op);
 int writer_finish(Writer *writer);

@@ -11,9 +11,7 @@
 
 typedef unsigned __int128 Hash;
 
-enum {
-    HASH_TEXT_SIZE = 33
-};
+enum { HASH_TEXT_SIZE = 33 };
 
 static inline Hash hash_bytes(const void *bytes, size_t length)
 {

@@ -10,16 +10,9 @@
 #include "util/text.h"
 
 /* Aligned text takes its widths from the first rows, so that a long table streams. */
-enum {
-    ROWS_MEASURED = 2000,
-    WIDEST_PADDING = 80
-};
+enum { ROWS_MEASURED = 2000, WIDEST_PADDING = 80 };
 
-typedef enum {
-    CELL_NULL,
-    CELL_NUMBER,
-    CELL_TEXT
-} CellType;
+typedef enum { CELL_NULL, CELL_NUMBER, CELL_TEXT } CellType;
 
 typedef struct {
     char *name; /* as printed */
@@ -135,6 +128,14 @@ Table *table_new(Format format, const char *const *null_terminated_columns)
 void table_null(Table *table)
 {
     add_cell(table, CELL_NULL, "");
+}
+
+void table_boolean(Table *table, bool value)
+{
+    if (table->format == FORMAT_TABLE)
+        add_cell(table, CELL_TEXT, value ? "yes" : "no");
+    else
+        add_cell(table, CELL_TEXT, value ? "true" : "false");
 }
 
 void table_integer(Table *table, int64_t value)

@@ -5,16 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum {
-    FORMAT_TABLE,
-    FORMAT_CSV,
-    FORMAT_JSON
-} Format;
+typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } Format;
 
 typedef struct Table Table;
 
 Table *table_new(Format format, const char *const *null_terminated_columns);
 void table_null(Table *table);
+void table_boolean(Table *table, bool value);
 void table_integer(Table *table, int64_t value);
 /* Negative `decimals` keeps every digit. */
 void table_real(Table *table, double value, int decimals);

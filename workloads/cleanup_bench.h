@@ -21,9 +21,7 @@ Contender *policy_contender_new(const char *policy, const Scratch *scratch, uint
 Contender *build_contender_new(const char *bindir, const Scratch *scratch, guint index,
                                uint64_t segment_size, char **settings, GError **error);
 
-enum {
-    MAX_BENCH_FILES = 100 * 1000
-};
+enum { MAX_BENCH_FILES = 100 * 1000 };
 
 typedef struct {
     const char *heading;   /* of the contenders' column */

@@ -6,10 +6,7 @@
 #include "fs/recording.h"
 #include "workloads/wal/policy.h"
 
-enum {
-    COMMITS_PER_SEGMENT = 2,
-    LONGEST_PAYLOAD = 6000
-};
+enum { COMMITS_PER_SEGMENT = 2, LONGEST_PAYLOAD = 6000 };
 
 typedef struct {
     const LabOptions *options;

@@ -3,9 +3,7 @@
 
 #include "crashgen/plan.h"
 
-enum {
-    SEGMENT_NAME_LENGTH = 24
-};
+enum { SEGMENT_NAME_LENGTH = 24 };
 
 typedef struct {
     Seq seq, synced_at;

@@ -7,9 +7,7 @@
 #include "util/array.h"
 #include "workloads/wal_promises.h"
 
-enum {
-    BLOCK = 4096
-};
+enum { BLOCK = 4096 };
 
 typedef struct {
     Checker checker;

@@ -15,11 +15,7 @@
 /* It is sparse, so there is no need to be exact. */
 static uint64_t image_size(const Trace *trace)
 {
-    enum {
-        BASE = 512 << 20,
-        PER_INODE = 32 << 10,
-        ROUNDING = 1 << 20
-    };
+    enum { BASE = 512 << 20, PER_INODE = 32 << 10, ROUNDING = 1 << 20 };
     uint64_t data = 0;
     for (Seq seq = trace->first; seq <= trace->last; seq++) {
         const Op *op = trace_op(trace, seq);
@@ -63,10 +59,7 @@ typedef struct {
 /* Of one recently written file, or one block of it. */
 static void write_back(const Rehearsal *rehearsal, Seq now)
 {
-    enum {
-        RECENT = 8,
-        BLOCK = 4096
-    };
+    enum { RECENT = 8, BLOCK = 4096 };
     const Seq first = MAX(1, now - RECENT);
     const Op *op = trace_op(rehearsal->trace, g_rand_int_range(rehearsal->random, first, now + 1));
     g_auto(Fd) fd = replay_open(rehearsal->replay, op->ino, O_RDONLY);

@@ -4,10 +4,7 @@
 
 #include "util/array.h"
 
-enum {
-    BLOCK = 4096,
-    MAX_TRIES = 400
-};
+enum { BLOCK = 4096, MAX_TRIES = 400 };
 #define NAME_WEIGHT ((uint64_t)1 << 32)
 
 static uint64_t content_distance(const Inode *a, const Inode *b)

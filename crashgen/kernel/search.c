@@ -13,10 +13,7 @@
 #include "util/interrupt.h"
 #include "util/scratch.h"
 
-enum {
-    BLOCK = 4096,
-    CUTS_PER_IMAGE = 6
-};
+enum { BLOCK = 4096, CUTS_PER_IMAGE = 6 };
 
 /* The crash images of one replay. */
 typedef struct {

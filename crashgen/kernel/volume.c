@@ -69,9 +69,7 @@ bool volume_format(const VolumeOptions *options, const char *image, uint64_t siz
 /* Sets *path to the device's. */
 static Fd attach_loop(Fd image, char **path)
 {
-    enum {
-        RACES = 1000
-    };
+    enum { RACES = 1000 };
     g_auto(Fd) control = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
     const struct loop_config config = {
         .fd = (uint32_t)image, .block_size = 4096, .info.lo_flags = LO_FLAGS_AUTOCLEAR};

@@ -50,7 +50,7 @@ fail_once() {
     fail_once
     columns() { powercut query --format csv "SELECT * FROM $1 LIMIT 0"; }
     same "$(columns campaigns)" id,started,workload,policy,model,seed,operations,syncs,states,checker_runs,failed,exhaustive,seconds
-    same "$(columns outcomes)" id,campaign,cut,digest,verdict,finding,output,trace
+    same "$(columns outcomes)" id,campaign,cut,digest,verdict,finding,output,trace,parent
     same "$(columns findings)" id,campaign,kind,summary,states
     same "$(columns operations)" campaign,trace,seq,pid,op,path,new_path,offset,length,process,ack
     same "$(columns lost)" outcome,seq,op,path,new_path

@@ -5,9 +5,7 @@
 
 #include "trace/writer.h"
 
-enum {
-    BLOCK = 4096
-};
+enum { BLOCK = 4096 };
 
 typedef struct {
     Fd file;
@@ -188,7 +186,7 @@ Trace *scenario_trace(const char *text)
     if (refused)
         g_error("cannot do '%s'", refused);
     writer_finish(author.writer);
-    return trace_open_fd(author.file, "scenario", NULL);
+    return trace_open_fd(author.file, "scenario", NULL, NULL);
 }
 
 #define PICK(random, ...)                                                                          \

@@ -7,10 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    PAGE = 4096,
-    THREE_PAGES = 3 * PAGE
-};
+enum { PAGE = 4096, THREE_PAGES = 3 * PAGE };
 
 static char *map(const char *path)
 {

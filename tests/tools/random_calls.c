@@ -10,10 +10,7 @@
 #include "util/file.h"
 #include "util/hash.h"
 
-enum {
-    HELD = 4,
-    LARGEST = 40000
-};
+enum { HELD = 4, LARGEST = 40000 };
 
 typedef struct {
     GRand *random;
@@ -161,9 +158,7 @@ static long call_by_descriptor(Caller *caller, int call)
 
 int main(int count, char **words)
 {
-    enum {
-        CALLS = 13
-    };
+    enum { CALLS = 13 };
     if (count != 4 || chdir(words[3]) != 0)
         errx(2, "usage: random_calls SEED COUNT DIR");
     static Caller caller = {NULL, {-1, -1, -1, -1}, ""};

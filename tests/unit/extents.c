@@ -2,10 +2,7 @@
 #include "trace/intervals.h"
 #include "util/array.h"
 
-enum {
-    SIZE = 300,
-    VERSIONS = 200
-};
+enum { SIZE = 300, VERSIONS = 200 };
 
 static Range random_range(GRand *random)
 {

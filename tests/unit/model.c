@@ -1,9 +1,7 @@
 #include "tests/unit/oracle.h"
 #include "tests/unit/suites.h"
 
-enum {
-    SEEDS_PER_TEST = 60
-};
+enum { SEEDS_PER_TEST = 60 };
 
 static void check_subset(GHashTable *some, GHashTable *all, const char *claim, const char *text)
 {

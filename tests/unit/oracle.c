@@ -12,14 +12,7 @@ enum {
     MAX_SUBSETS = 20000
 };
 
-typedef enum {
-    NAME,
-    OLD_NAME,
-    BYTES,
-    HOLE,
-    SIZE,
-    NEW_SIZE
-} PieceType;
+typedef enum { NAME, OLD_NAME, BYTES, HOLE, SIZE, NEW_SIZE } PieceType;
 
 typedef struct {
     PieceType type;

@@ -56,7 +56,7 @@ START_TEST(every_changed_byte_is_noticed)
         copy[at] ^= 0x10;
         g_autoptr(GBytes) damaged = g_bytes_new_take(copy, size);
         g_autoptr(GError) error = NULL;
-        ck_assert_msg(!trace_parse(damaged, &error), "byte %zu", at);
+        ck_assert_msg(!trace_parse(damaged, NULL, &error), "byte %zu", at);
         const bool is_version = at >= offsetof(TraceHeader, version) && at < sizeof(TraceHeader);
         ck_assert(!is_version || strstr(error->message, "newer"));
     }
@@ -69,7 +69,7 @@ START_TEST(a_trace_that_is_cut_short_has_its_whole_operations)
     Seq last = -1;
     for (size_t size = 0; size < g_bytes_get_size(good->file); size++) {
         g_autoptr(GBytes) part = g_bytes_new_from_bytes(good->file, 0, size);
-        g_autoptr(Trace) trace = trace_parse(part, NULL);
+        g_autoptr(Trace) trace = trace_parse(part, NULL, NULL);
         ck_assert(trace ? !trace->is_complete && trace->last >= last : last < 0);
         last = trace ? trace->last : last;
     }

@@ -25,7 +25,8 @@ static char *installed_server(void)
 {
     char *found = g_find_program_in_path("postgres");
     glob_t candidates = {0};
-    if (!found && glob("/usr/{lib/postgresql/*,pgsql-*,local/pgsql}/bin/postgres", GLOB_BRACE, NULL, &candidates) == 0)
+    if (!found && glob("/usr/{lib/postgresql/*,pgsql-*,local/pgsql}/bin/postgres", GLOB_BRACE, NULL,
+                       &candidates) == 0)
         for (size_t i = 0; i < candidates.gl_pathc; i++)
             if (!found || strverscmp(candidates.gl_pathv[i], found) > 0) {
                 g_free(found);
@@ -37,9 +38,12 @@ static char *installed_server(void)
 
 char *postgres_find_bindir(const char *typed, GError **error)
 {
-    g_autofree char *server = typed ? g_build_filename(typed, "postgres", NULL) : installed_server();
+    g_autofree char *server =
+        typed ? g_build_filename(typed, "postgres", NULL) : installed_server();
     if (!server) {
-        error_set(error, 0, "no PostgreSQL server is installed: install the package postgresql, or give --bindir");
+        error_set(
+            error, 0,
+            "no PostgreSQL server is installed: install the package postgresql, or give --bindir");
         return NULL;
     }
     g_autofree char *target = path_resolve(server);
@@ -59,7 +63,8 @@ static void become_server(void *context)
     setsid(); /* Ctrl-C is for powercut, which then stops the server */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     if (dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0 || chdir("/") != 0 ||
-        (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(cluster->user.gid) != 0 || setuid(cluster->user.uid) != 0)))
+        (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(cluster->user.gid) != 0 ||
+                            setuid(cluster->user.uid) != 0)))
         _exit(EXIT_FAILURE);
 }
 
@@ -72,7 +77,8 @@ static bool fail_with_log(const Cluster *cluster, const char *what, GError **err
                 log ? g_strchomp(log + size - MIN(size, (size_t)LOG_TAIL)) : "");
 }
 
-static Workload *launch(Cluster *cluster, Recording *recording, const char *program, GStrvBuilder *arguments, GError **error)
+static Workload *launch(Cluster *cluster, Recording *recording, const char *program,
+                        GStrvBuilder *arguments, GError **error)
 {
     g_auto(GStrv) rest = g_strv_builder_end(arguments);
     g_autofree char *path = g_build_filename(cluster->bindir, program, NULL);
@@ -82,7 +88,8 @@ static Workload *launch(Cluster *cluster, Recording *recording, const char *prog
     unlink(cluster->log);
     Workload *workload = workload_start(recording, command, become_server, cluster, error);
     if (!workload && geteuid() == 0)
-        g_prefix_error(error, "the server runs as user %u, who must be able to read %s: ", cluster->user.uid, cluster->bindir);
+        g_prefix_error(error, "the server runs as user %u, who must be able to read %s: ",
+                       cluster->user.uid, cluster->bindir);
     return workload;
 }
 
@@ -96,10 +103,12 @@ static bool store_settings(const Cluster *cluster, GError **error)
         g_autoptr(GString) value = g_string_new(equals + 1);
         g_string_replace(value, "\\", "\\\\", 0);
         g_string_replace(value, "'", "''", 0);
-        g_string_append_printf(text, "%.*s = '%s'\n", (int)(equals - *setting), *setting, value->str);
+        g_string_append_printf(text, "%.*s = '%s'\n", (int)(equals - *setting), *setting,
+                               value->str);
     }
     g_auto(Fd) file = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-    return file_write_at(file, text->str, text->len, 0) || fail_errno(error, "cannot write %s", path);
+    return file_write_at(file, text->str, text->len, 0) ||
+           fail_errno(error, "cannot write %s", path);
 }
 
 /* PGHOSTADDR or PGSERVICE would lead the workload to somebody's real server. */
@@ -111,27 +120,35 @@ static void forget_pg_variables(void)
             g_unsetenv(*name);
 }
 
-Cluster *cluster_new(const Scratch *scratch, const char *name, const char *bindir, uint64_t segment_size,
-                     char **settings, GError **error)
+Cluster *cluster_new(const Scratch *scratch, const char *name, const char *bindir,
+                     uint64_t segment_size, char **settings, GError **error)
 {
     forget_pg_variables();
     char *home = scratch_subdirectory(scratch, name, error);
     if (!home)
         return NULL;
     g_autoptr(Cluster) cluster = g_new(Cluster, 1);
-    *cluster = (Cluster){g_strdup(bindir), home, g_build_filename(home, "data", NULL),
-                         g_strconcat(home, ".log", NULL), server_user(), settings, NULL};
+    *cluster = (Cluster){g_strdup(bindir),
+                         home,
+                         g_build_filename(home, "data", NULL),
+                         g_strconcat(home, ".log", NULL),
+                         server_user(),
+                         settings,
+                         NULL};
     if (chown(home, cluster->user.uid, cluster->user.gid) != 0) {
         error_set(error, errno, "cannot hand %s to the server's user", home);
         return NULL;
     }
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     g_autofree char *megabytes = g_strdup_printf("--wal-segsize=%" PRIu64, segment_size >> 20);
-    g_strv_builder_add_many(arguments, megabytes, "--data-checksums", "--no-sync", "--username=postgres",
-                            "--auth=trust", "--locale=C", "--encoding=UTF8", NULL);
+    g_strv_builder_add_many(arguments, megabytes, "--data-checksums", "--no-sync",
+                            "--username=postgres", "--auth=trust", "--locale=C", "--encoding=UTF8",
+                            NULL);
     Workload *initdb = launch(cluster, NULL, "initdb", arguments, error);
-    return initdb && (workload_wait(initdb) == 0 || fail_with_log(cluster, "initdb", error)) && store_settings(cluster, error)
-               ? g_steal_pointer(&cluster) : NULL;
+    return initdb && (workload_wait(initdb) == 0 || fail_with_log(cluster, "initdb", error)) &&
+                   store_settings(cluster, error)
+               ? g_steal_pointer(&cluster)
+               : NULL;
 }
 
 void cluster_free(Cluster *cluster)
@@ -158,13 +175,16 @@ static void add_settings(GStrvBuilder *arguments, const char *const *settings)
         g_strv_builder_add_many(arguments, "-c", *setting, NULL);
 }
 
-bool cluster_start(Cluster *cluster, Recording *recording, const char *const *settings, GError **error)
+bool cluster_start(Cluster *cluster, Recording *recording, const char *const *settings,
+                   GError **error)
 {
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
-    add_settings(arguments, (const char *[]){"autovacuum=off", "checkpoint_timeout=1d", "shared_buffers=16MB", "jit=off", NULL});
+    add_settings(arguments, (const char *[]){"autovacuum=off", "checkpoint_timeout=1d",
+                                             "shared_buffers=16MB", "jit=off", NULL});
     add_settings(arguments, settings);
     add_settings(arguments, (const char *const *)cluster->settings);
-    /* Last, so that no setting opens it to the network. The socket's directory is the user's alone. */
+    /* Last, so that no setting opens it to the network. The socket's directory is the user's alone.
+     */
     g_strv_builder_add_many(arguments, "-h", "", "-p", "5432", "-k", cluster->home, NULL);
     cluster->server = launch(cluster, recording, "postgres", arguments, error);
     return cluster->server != NULL;
@@ -187,7 +207,8 @@ PGconn *cluster_connect(const Cluster *cluster, GError **error)
     const char *keys[] = {"host", "port", "user", "dbname", "client_encoding", NULL};
     const char *values[] = {cluster->home, "5432", "postgres", "postgres", "UTF8", NULL};
     const int64_t deadline = g_get_monotonic_time() + CONNECT_PATIENCE;
-    while (!workload_has_ended(cluster->server) && !interrupt_signal() && g_get_monotonic_time() < deadline) {
+    while (!workload_has_ended(cluster->server) && !interrupt_signal() &&
+           g_get_monotonic_time() < deadline) {
         g_autoptr(PGconn) connection = PQconnectdbParams(keys, values, false);
         PQsetNoticeProcessor(connection, ignore_notice, NULL);
         if (PQstatus(connection) == CONNECTION_OK)
@@ -227,5 +248,6 @@ bool sql_finish(PGconn *connection, char **value, GError **error)
 
 bool sql_run(PGconn *connection, const char *sql, char **value, GError **error)
 {
-    return PQsendQuery(connection, sql) ? sql_finish(connection, value, error) : fail(error, "%s", PQerrorMessage(connection));
+    return PQsendQuery(connection, sql) ? sql_finish(connection, value, error)
+                                        : fail(error, "%s", PQerrorMessage(connection));
 }

@@ -28,8 +28,8 @@ typedef struct {
 } Cluster;
 
 /* Runs initdb in a new subdirectory of `scratch`. */
-Cluster *cluster_new(const Scratch *scratch, const char *name, const char *bindir, uint64_t segment_size,
-                     char **settings, GError **error);
+Cluster *cluster_new(const Scratch *scratch, const char *name, const char *bindir,
+                     uint64_t segment_size, char **settings, GError **error);
 void cluster_free(Cluster *cluster);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cluster, cluster_free)
 
@@ -37,7 +37,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cluster, cluster_free)
 bool cluster_skip_wal_to(Cluster *cluster, const char *segment, GError **error);
 
 /* `recording` may be NULL. The user's settings override `settings`, which ends in NULL. */
-bool cluster_start(Cluster *cluster, Recording *recording, const char *const *settings, GError **error);
+bool cluster_start(Cluster *cluster, Recording *recording, const char *const *settings,
+                   GError **error);
 void cluster_stop(Cluster *cluster);
 
 /* Waits for the server to accept it. */

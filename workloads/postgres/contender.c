@@ -22,7 +22,9 @@ static bool tidy_wal(const BuildContender *self, Fd wal, const char *current)
     for (guint i = 0; ok && i < names->len; i++) {
         const char *name = names->pdata[i];
         if (wal_is_segment_name(name))
-            ok = (strcmp(name, current) > 0 ? unlinkat(wal, name, 0) : fchownat(wal, name, self->cluster->user.uid, self->cluster->user.gid, 0)) == 0;
+            ok = (strcmp(name, current) > 0 ? unlinkat(wal, name, 0)
+                                            : fchownat(wal, name, self->cluster->user.uid,
+                                                       self->cluster->user.gid, 0)) == 0;
     }
     return ok && syncfs(wal) == 0;
 }
@@ -33,7 +35,8 @@ static bool clean_up(Contender *contender, uint64_t files, double *milliseconds,
     g_autofree char *path = g_build_filename(self->cluster->data, "pg_wal", NULL);
     g_auto(Fd) wal = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autofree char *current = NULL;
-    if (!sql_run(self->connection, "SELECT pg_walfile_name(pg_current_wal_insert_lsn())", &current, error) ||
+    if (!sql_run(self->connection, "SELECT pg_walfile_name(pg_current_wal_insert_lsn())", &current,
+                 error) ||
         !wal_populate(wal, self->segment_size, files, error))
         return false;
     if (!tidy_wal(self, wal, current))
@@ -54,17 +57,23 @@ static void build_contender_free(Contender *contender)
     g_free(self);
 }
 
-Contender *build_contender_new(const char *bindir, const Scratch *scratch, guint index, uint64_t segment_size, char **settings, GError **error)
+Contender *build_contender_new(const char *bindir, const Scratch *scratch, guint index,
+                               uint64_t segment_size, char **settings, GError **error)
 {
     /* Room to recycle them all, should the user turn that on. */
-    static const char *const defaults[] = {"wal_recycle=off", "min_wal_size=1TB", "max_wal_size=1TB", NULL};
+    static const char *const defaults[] = {"wal_recycle=off", "min_wal_size=1TB",
+                                           "max_wal_size=1TB", NULL};
     g_autofree char *resolved = postgres_find_bindir(bindir, error);
     g_autofree char *name = g_strdup_printf("%u", index);
     BuildContender *self = g_new(BuildContender, 1);
-    *self = (BuildContender){{bindir, clean_up, build_contender_free}, .segment_size = segment_size};
-    if (resolved && (self->cluster = cluster_new(scratch, name, resolved, segment_size, settings, error)) &&
-        cluster_skip_wal_to(self->cluster, wal_name(segment_size, "", MAX_BENCH_FILES + 1, "").text, error) &&
-        cluster_start(self->cluster, NULL, defaults, error) && (self->connection = cluster_connect(self->cluster, error)))
+    *self =
+        (BuildContender){{bindir, clean_up, build_contender_free}, .segment_size = segment_size};
+    if (resolved &&
+        (self->cluster = cluster_new(scratch, name, resolved, segment_size, settings, error)) &&
+        cluster_skip_wal_to(self->cluster, wal_name(segment_size, "", MAX_BENCH_FILES + 1, "").text,
+                            error) &&
+        cluster_start(self->cluster, NULL, defaults, error) &&
+        (self->connection = cluster_connect(self->cluster, error)))
         return &self->contender;
     build_contender_free(&self->contender);
     return NULL;

@@ -55,13 +55,15 @@ void driver_await(Driver *driver, const char *sql)
 static void acknowledge(Driver *driver)
 {
     g_autofree char *fingerprint = driver_ask(driver, "SELECT powercut.fingerprint()");
-    if (!driver->error && dprintf(driver->acks, "commit %u %s\n", driver->commits++, fingerprint) < 0)
+    if (!driver->error &&
+        dprintf(driver->acks, "commit %u %s\n", driver->commits++, fingerprint) < 0)
         error_set(&driver->error, errno, "cannot acknowledge a commit");
 }
 
 void driver_connect(Driver *driver)
 {
-    g_autofree char *path = g_build_filename(recording_directory(driver->recording), ACKS_NAME, NULL);
+    g_autofree char *path =
+        g_build_filename(recording_directory(driver->recording), ACKS_NAME, NULL);
     driver->acks = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     reconnect(driver, &driver->admin);
     acknowledge(driver);
@@ -81,13 +83,15 @@ void driver_commit(Driver *driver, const char *sql)
     /* Never sent again: whether it took effect, the fingerprint will tell. */
     if (!driver->error && !sql_run(driver->client, sql, NULL, &error))
         forgive(driver, error, 0);
-    if (!driver->error && (PQstatus(driver->client) != CONNECTION_OK || PQtransactionStatus(driver->client) == PQTRANS_IDLE))
+    if (!driver->error && (PQstatus(driver->client) != CONNECTION_OK ||
+                           PQtransactionStatus(driver->client) == PQTRANS_IDLE))
         acknowledge(driver);
 }
 
 void driver_insert(Driver *driver)
 {
-    g_autofree char *sql = g_strdup_printf("INSERT INTO powercut.commits VALUES (%u, repeat('x', 1500))", ++driver->rows);
+    g_autofree char *sql = g_strdup_printf(
+        "INSERT INTO powercut.commits VALUES (%u, repeat('x', 1500))", ++driver->rows);
     driver_commit(driver, sql);
 }
 

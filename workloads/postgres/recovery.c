@@ -10,7 +10,8 @@
  * serves for every state that gives it the same bytes. */
 static const char recovery_command[] =
     "cd /; exec %s%s --single -D \"$POWERCUT_DIR\" -c fsync=off -c exit_on_error=on -c jit=off "
-    "-c shared_buffers=4MB -c max_connections=4 -c archive_mode=off -c wal_recycle=off -c wal_init_zero=off "
+    "-c shared_buffers=4MB -c max_connections=4 -c archive_mode=off -c wal_recycle=off -c "
+    "wal_init_zero=off "
     "-c log_line_prefix= -c log_checkpoints=off -c log_destination=stderr -c lc_messages=C "
     "-c maintenance_work_mem=1MB postgres <<'END'\n"
     "SELECT powercut.fingerprint() AS found\n"
@@ -42,31 +43,42 @@ static void append_log(GString *text, const char *output)
     g_auto(GStrv) lines = g_strsplit(output, "\n", -1);
     for (char **line = lines; *line; line++)
         if (g_regex_match_simple("^(backend> )*([A-Z]+:  |\\(the |[\\w/.-]+: )", *line, 0, 0))
-            g_string_append_printf(text, "%s\n", *line + (g_str_has_prefix(*line, "backend> ") ? strlen("backend> ") : 0));
+            g_string_append_printf(
+                text, "%s\n",
+                *line + (g_str_has_prefix(*line, "backend> ") ? strlen("backend> ") : 0));
 }
 
 /* The commit after the last acknowledged one may have been under way, so it may be there. */
-static const char *compare_with_acks(const PostgresChecker *self, const State *state, const char *found, GString *text)
+static const char *compare_with_acks(const PostgresChecker *self, const State *state,
+                                     const char *found, GString *text)
 {
     g_autoptr(GPtrArray) acked = fingerprints_in(&state->tree);
     char **all = (char **)self->fingerprints->pdata;
     const guint promised = MAX(acked->len, 1) - 1;
-    if (strcmp(found, all[promised]) == 0 || (acked->len < self->fingerprints->len && strcmp(found, all[acked->len]) == 0))
+    if (strcmp(found, all[promised]) == 0 ||
+        (acked->len < self->fingerprints->len && strcmp(found, all[acked->len]) == 0))
         return NULL;
     guint match = promised;
     while (match > 0 && strcmp(found, all[match]) != 0)
         match--;
     if (strcmp(found, all[match]) == 0) {
-        g_string_append_printf(text, "commit %u was acknowledged, but the database is as after commit %u\n", promised, match);
+        g_string_append_printf(
+            text, "commit %u was acknowledged, but the database is as after commit %u\n", promised,
+            match);
         return "lost-commit";
     }
-    const uint64_t rows = g_ascii_strtoull(found, NULL, 10), expected = g_ascii_strtoull(all[promised], NULL, 10);
-    g_string_append_printf(text, "the database (%" PRIu64 " rows) is not as after commit %u (%" PRIu64 " rows), the last "
-                           "acknowledged, nor the next\n", rows, promised, expected);
+    const uint64_t rows = g_ascii_strtoull(found, NULL, 10),
+                   expected = g_ascii_strtoull(all[promised], NULL, 10);
+    g_string_append_printf(text,
+                           "the database (%" PRIu64 " rows) is not as after commit %u (%" PRIu64
+                           " rows), the last "
+                           "acknowledged, nor the next\n",
+                           rows, promised, expected);
     return rows < expected ? "lost-commit" : "phantom-commit";
 }
 
-static const char *classify(const PostgresChecker *self, const State *state, const Verdict *run, GString *text)
+static const char *classify(const PostgresChecker *self, const State *state, const Verdict *run,
+                            GString *text)
 {
     static const char label[] = "found = \"";
     const char *answer = strstr(run->output, label);
@@ -74,16 +86,20 @@ static const char *classify(const PostgresChecker *self, const State *state, con
         return run->kind;
     if (!strstr(run->output, "backend>"))
         return "no-recovery";
-    g_autofree char *found = answer ? g_strndup(answer + strlen(label), strcspn(answer + strlen(label), "\"")) : NULL;
+    g_autofree char *found =
+        answer ? g_strndup(answer + strlen(label), strcspn(answer + strlen(label), "\"")) : NULL;
     const char *kind = found ? compare_with_acks(self, state, found, text) : NULL;
-    return kind ?: (run->kind || !found || !strstr(run->output, "indexes = \"sound\"") ? "corrupt" : NULL);
+    return kind
+               ?: (run->kind || !found || !strstr(run->output, "indexes = \"sound\"") ? "corrupt"
+                                                                                      : NULL);
 }
 
 /* As an administrator would before starting the server. */
 static void make_startable(const PostgresChecker *self, Tree *tree)
 {
     tree_set_entry(tree, INO_ROOT, "postmaster.pid", INO_NONE);
-    if (tree_inode(tree, INO_ROOT)->uid == self->user.uid && tree_inode(tree, INO_ROOT)->gid == self->user.gid)
+    if (tree_inode(tree, INO_ROOT)->uid == self->user.uid &&
+        tree_inode(tree, INO_ROOT)->gid == self->user.gid)
         return;
     for (Ino ino = INO_ROOT; ino <= tree->last_ino; ino++) {
         Inode *inode = tree_edit(tree, ino);
@@ -127,7 +143,8 @@ static void postgres_checker_free(Checker *checker)
     g_free(self);
 }
 
-static Checker *recovery_new(const PostgresChecker *self, const CheckerSpec *spec, const Plan *plan, GError **error)
+static Checker *recovery_new(const PostgresChecker *self, const CheckerSpec *spec, const Plan *plan,
+                             GError **error)
 {
     g_autofree char *bindir = postgres_find_bindir(spec->argument, error);
     g_autofree char *directory = bindir ? scratch_subdirectory(self->scratch, "data", error) : NULL;
@@ -135,21 +152,27 @@ static Checker *recovery_new(const PostgresChecker *self, const CheckerSpec *spe
         return NULL;
     g_autofree char *server = g_build_filename(bindir, "postgres", NULL);
     g_autofree char *quoted = g_shell_quote(server);
-    g_autofree char *as_user = geteuid() == 0
-        ? g_strdup_printf("setpriv --reuid %u --regid %u --clear-groups ", self->user.uid, self->user.gid) : g_strdup("");
+    g_autofree char *as_user =
+        geteuid() == 0 ? g_strdup_printf("setpriv --reuid %u --regid %u --clear-groups ",
+                                         self->user.uid, self->user.gid)
+                       : g_strdup("");
     g_autofree char *command = g_strdup_printf(recovery_command, as_user, quoted);
-    return command_checker_new(&(CheckerSpec){"command", command, directory, spec->timeout, spec->never_reuses,
-                                              .ignores_times = true}, plan, error);
+    return command_checker_new(&(CheckerSpec){"command", command, directory, spec->timeout,
+                                              spec->never_reuses, .ignores_times = true},
+                               plan, error);
 }
 
 Checker *postgres_checker_new(const CheckerSpec *spec, const Plan *plan, GError **error)
 {
     g_auto(Cursor) cursor = cursor_new(plan->trace);
     PostgresChecker *self = g_new(PostgresChecker, 1);
-    *self = (PostgresChecker){{.judge = judge, .promises = promises_at, .free = postgres_checker_free}, .user = server_user(),
-                              .fingerprints = fingerprints_in(cursor_seek(&cursor, plan->trace->last))};
+    *self =
+        (PostgresChecker){{.judge = judge, .promises = promises_at, .free = postgres_checker_free},
+                          .user = server_user(),
+                          .fingerprints = fingerprints_in(cursor_seek(&cursor, plan->trace->last))};
     if ((self->fingerprints->len || fail(error, "this is not a trace of `powercut postgres`")) &&
-        (self->rules = wal_rules_new(spec, plan, error)) && (self->scratch = scratch_new(NULL, error)) &&
+        (self->rules = wal_rules_new(spec, plan, error)) &&
+        (self->scratch = scratch_new(NULL, error)) &&
         (self->recovery = recovery_new(self, spec, plan, error)))
         return &self->checker;
     postgres_checker_free(&self->checker);

@@ -33,7 +33,8 @@ static void drive_cleanups(Driver *driver)
 {
     for (int round = 0; round < ROUNDS; round++) {
         fill_segments(driver, SEGMENTS_PER_ROUND);
-        driver_await(driver, "SELECT count(*) = 0 FROM pg_ls_dir('pg_wal/archive_status') AS name WHERE name LIKE '%.ready'");
+        driver_await(driver, "SELECT count(*) = 0 FROM pg_ls_dir('pg_wal/archive_status') AS name "
+                             "WHERE name LIKE '%.ready'");
         checkpoint(driver);
     }
     fill_segments(driver, 2);
@@ -43,7 +44,10 @@ static void drive_cleanups(Driver *driver)
 static char *reach_last_segment(Driver *driver)
 {
     fill_segments(driver, 2);
-    for (int i = 0; i < MAX_SEGMENTS && driver_ask_whether(driver, "SELECT max(name) > " CURRENT_SEGMENT " FROM " SEGMENTS); i++)
+    for (int i = 0;
+         i < MAX_SEGMENTS &&
+         driver_ask_whether(driver, "SELECT max(name) > " CURRENT_SEGMENT " FROM " SEGMENTS);
+         i++)
         fill_segments(driver, 1);
     return driver_ask(driver, "SELECT " CURRENT_SEGMENT);
 }
@@ -58,7 +62,9 @@ static void race_with_rename(Driver *driver)
         g_usleep(G_TIME_SPAN_MILLISECOND);
     /* A build may make the commit wait, so it is enough that it is sent now. */
     if (!driver_is_checkpointing(driver) && !driver->error && !driver->expects_errors)
-        error_set(&driver->error, 0, "it did not reach its situation: no commit overlapped a checkpoint that recycled");
+        error_set(
+            &driver->error, 0,
+            "it did not reach its situation: no commit overlapped a checkpoint that recycled");
     fill_segments(driver, 1);
     driver_insert(driver);
     driver_release(driver, 1);
@@ -70,13 +76,15 @@ static void race_with_rename(Driver *driver)
 static void race_with_create(Driver *driver)
 {
     g_free(reach_last_segment(driver));
-    g_autofree char *next = driver_ask(driver, "SELECT pg_walfile_name(pg_current_wal_insert_lsn() + setting::numeric) "
-                                               "FROM pg_settings WHERE name = 'wal_segment_size'");
+    g_autofree char *next =
+        driver_ask(driver, "SELECT pg_walfile_name(pg_current_wal_insert_lsn() + setting::numeric) "
+                           "FROM pg_settings WHERE name = 'wal_segment_size'");
     driver_stall(driver, "fsync:global/pg_control:150ms");
     driver_stall(driver, "create:pg_wal/xlogtemp*:300ms");
     driver_stall(driver, "rename:pg_wal/%s*:600ms", next);
     driver_begin_checkpoint(driver);
-    while (driver_is_checkpointing(driver) && !injector_held_count(recording_fs(driver->recording)->injector))
+    while (driver_is_checkpointing(driver) &&
+           !injector_held_count(recording_fs(driver->recording)->injector))
         g_usleep(G_TIME_SPAN_MILLISECOND);
     fill_segments(driver, 1);
     driver_release(driver, 3);
@@ -94,7 +102,8 @@ static void drive_updates(Driver *driver)
     for (int round = 0; round < ROUNDS; round++) {
         for (int slice = 0; slice < 3; slice++) {
             g_autofree char *sql = g_strdup_printf(
-                "UPDATE powercut.accounts SET balance = balance + id WHERE id %% 11 = %d", 3 * round + slice);
+                "UPDATE powercut.accounts SET balance = balance + id WHERE id %% 11 = %d",
+                3 * round + slice);
             driver_commit(driver, sql);
         }
         checkpoint(driver);
@@ -129,7 +138,11 @@ static const char *unless_overwritten(const Tally *tally)
     return tally->pages_overwritten ? NULL : "no page of a table was overwritten";
 }
 
-#define SETTINGS(...) (const char *const[]){__VA_ARGS__, NULL}
+#define SETTINGS(...)                                                                              \
+    (const char *const[])                                                                          \
+    {                                                                                              \
+        __VA_ARGS__, NULL                                                                          \
+    }
 #define ARCHIVING "archive_mode=on", "archive_command=true"
 
 const Scenario scenarios[] = {
@@ -147,24 +160,32 @@ const Scenario *scenario_named(const char *name, GError **error)
     for (const Scenario *scenario = scenarios; scenario->name; scenario++)
         if (strcmp(name, scenario->name) == 0)
             return scenario;
-    error_set(error, 0, "there is no scenario '%s'; the scenarios are remove, recycle, recycle-race, "
-              "torn-pages and, with --script, script", name);
+    error_set(error, 0,
+              "there is no scenario '%s'; the scenarios are remove, recycle, recycle-race, "
+              "torn-pages and, with --script, script",
+              name);
     return NULL;
 }
 
 bool scenarios_prepare(Cluster *cluster, const Script *script, GError **error)
 {
-    g_autoptr(PGconn) connection = cluster_start(cluster, NULL, SETTINGS("fsync=off", "wal_recycle=off"), error) ? cluster_connect(cluster, error) : NULL;
+    g_autoptr(PGconn) connection =
+        cluster_start(cluster, NULL, SETTINGS("fsync=off", "wal_recycle=off"), error)
+            ? cluster_connect(cluster, error)
+            : NULL;
     if (!connection || !sql_run(connection, setup_sql, NULL, error))
         return false;
     if (!sql_run(connection, "CREATE EXTENSION amcheck SCHEMA powercut", NULL, NULL))
-        note("%s has no amcheck, so its indexes go unchecked: run `make install` in contrib/amcheck", cluster->bindir);
+        note(
+            "%s has no amcheck, so its indexes go unchecked: run `make install` in contrib/amcheck",
+            cluster->bindir);
     for (guint i = 0; script && i < script->setup_count; i++)
         if (!sql_run(connection, g_array_index(script->statements, Statement, i).sql, NULL, error))
             return script_blame(script, i, error);
     /* This makes the tables' other forks, and sets the hint bits that would clutter the trace. */
-    const bool ok = sql_run(connection, "INSERT INTO powercut.commits VALUES (0, '')", NULL, error) &&
-                    sql_run(connection, "VACUUM (FREEZE, ANALYZE)", NULL, error);
+    const bool ok =
+        sql_run(connection, "INSERT INTO powercut.commits VALUES (0, '')", NULL, error) &&
+        sql_run(connection, "VACUUM (FREEZE, ANALYZE)", NULL, error);
     cluster_stop(cluster);
     return ok;
 }
@@ -177,12 +198,14 @@ static bool has_failures(const GArray *faults)
     return false;
 }
 
-Trace *scenario_record(const Scenario *scenario, Cluster *cluster, const Script *script, RecordingOptions options, GError **error)
+Trace *scenario_record(const Scenario *scenario, Cluster *cluster, const Script *script,
+                       RecordingOptions options, GError **error)
 {
     options.directory = cluster->data;
     options.workload = scenario->name;
     options.discard = options.sees_sync = true;
-    Driver driver = {cluster, recording_start(&options, error), script, options.faults, has_failures(options.faults), .acks = -1};
+    Driver driver = {cluster,        recording_start(&options, error), script,
+                     options.faults, has_failures(options.faults),     .acks = -1};
     if (!driver.recording)
         return NULL;
     if (cluster_start(cluster, driver.recording, scenario->settings, &driver.error)) {
@@ -192,10 +215,12 @@ Trace *scenario_record(const Scenario *scenario, Cluster *cluster, const Script 
     driver_disconnect(&driver);
     cluster_stop(cluster);
     g_autoptr(Trace) trace = NULL;
-    if (recording_finish(driver.recording, &trace, driver.error ? NULL : &driver.error) && !driver.error && scenario->shortfall) {
+    if (recording_finish(driver.recording, &trace, driver.error ? NULL : &driver.error) &&
+        !driver.error && scenario->shortfall) {
         const Tally tally = tally_trace(trace);
         if (scenario->shortfall(&tally))
-            error_set(&driver.error, 0, "it did not reach its situation: %s", scenario->shortfall(&tally));
+            error_set(&driver.error, 0, "it did not reach its situation: %s",
+                      scenario->shortfall(&tally));
     }
     if (!driver.error)
         return g_steal_pointer(&trace);

@@ -30,4 +30,5 @@ const Scenario *scenario_named(const char *name, GError **error);
 bool scenarios_prepare(Cluster *cluster, const Script *script, GError **error);
 
 /* Leaves the cluster as it was. `options` gives the faults and whether to note stacks. */
-Trace *scenario_record(const Scenario *scenario, Cluster *cluster, const Script *script, RecordingOptions options, GError **error);
+Trace *scenario_record(const Scenario *scenario, Cluster *cluster, const Script *script,
+                       RecordingOptions options, GError **error);

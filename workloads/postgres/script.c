@@ -25,16 +25,19 @@ static bool split_statements(Script *script, const char *text, GError **error)
     g_autoptr(GError) failure = NULL;
     unsigned line = 1;
     int counted = 0, start;
-    for (g_regex_match_full(regex, text, -1, 0, 0, &match, &failure); g_match_info_matches(match); g_match_info_next(match, &failure)) {
+    for (g_regex_match_full(regex, text, -1, 0, 0, &match, &failure); g_match_info_matches(match);
+         g_match_info_next(match, &failure)) {
         for (g_match_info_fetch_named_pos(match, "sql", &start, NULL); counted < start; counted++)
             line += text[counted] == '\n';
         char *sql = g_match_info_fetch_named(match, "sql");
-        script->setup_count += script->setup_count == script->statements->len && g_ascii_strncasecmp(sql, "create", strlen("create")) == 0;
+        script->setup_count += script->setup_count == script->statements->len &&
+                               g_ascii_strncasecmp(sql, "create", strlen("create")) == 0;
         ARRAY_PUSH(script->statements, Statement, sql, line);
     }
     if (failure)
         return fail(error, "%s: the statement after line %u is too long", script->path, line);
-    return script->statements->len > script->setup_count || fail(error, "%s has no statement to record", script->path);
+    return script->statements->len > script->setup_count ||
+           fail(error, "%s has no statement to record", script->path);
 }
 
 Script *script_load(const char *path, GError **error)
@@ -48,7 +51,8 @@ Script *script_load(const char *path, GError **error)
         error_set(error, 0, "%s is not UTF-8 text at byte %td: save it as UTF-8", path, end - text);
         return NULL;
     }
-    g_autoptr(Script) script = g_memdup2(&(Script){g_strdup(path), ARRAY_NEW(Statement), 0}, sizeof(Script));
+    g_autoptr(Script) script =
+        g_memdup2(&(Script){g_strdup(path), ARRAY_NEW(Statement), 0}, sizeof(Script));
     g_array_set_clear_func(script->statements, statement_clear);
     return split_statements(script, text, error) ? g_steal_pointer(&script) : NULL;
 }
@@ -62,6 +66,7 @@ void script_free(Script *script)
 
 bool script_blame(const Script *script, guint index, GError **error)
 {
-    g_prefix_error(error, "%s:%u: ", script->path, g_array_index(script->statements, Statement, index).line);
+    g_prefix_error(error, "%s:%u: ", script->path,
+                   g_array_index(script->statements, Statement, index).line);
     return false;
 }

@@ -27,7 +27,8 @@ Tally tally_trace(const Trace *trace)
             tally.pages_overwritten += op->offset < tree_inode(tree, op->ino)->size &&
                                        is_below(tree, op->ino, tree_lookup(tree, INO_ROOT, "base"));
         }
-        if (!op_is_sync(op) || !is_below(tree, op->ino, wal_directory(tree)) || is_below(tree, op->ino, wal_status_directory(tree)))
+        if (!op_is_sync(op) || !is_below(tree, op->ino, wal_directory(tree)) ||
+            is_below(tree, op->ino, wal_status_directory(tree)))
             continue;
         if (op->actor && strstr(op->actor, "checkpointer"))
             tally.checkpointer_wal_syncs++;

@@ -54,10 +54,7 @@ static inline WalName status_name(const Wal *wal, uint64_t segment, const char *
     return wal_name(wal->options.segment_size, STATUS_PREFIX, segment, suffix);
 }
 
-typedef enum {
-    BARE_RENAME,
-    DURABLE_RENAME
-} RenameKind;
+typedef enum { BARE_RENAME, DURABLE_RENAME } RenameKind;
 
 /* Gives `path` the first free segment name from `first` to `last`. Returns it, or 0. */
 uint64_t wal_install(Wal *wal, const char *path, uint64_t first, uint64_t last, RenameKind kind);

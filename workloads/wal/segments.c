@@ -6,9 +6,7 @@
 
 #include "workloads/wal/policy.h"
 
-enum {
-    ZERO_CHUNK = 256 << 10
-};
+enum { ZERO_CHUNK = 256 << 10 };
 
 WalName wal_name(uint64_t segment_size, const char *prefix, uint64_t segment, const char *suffix)
 {

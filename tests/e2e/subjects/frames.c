@@ -3,10 +3,7 @@
 
 #include "subject.h"
 
-enum {
-    LARGE = 40000,
-    DEEP = 20
-};
+enum { LARGE = 40000, DEEP = 20 };
 
 static volatile size_t variable_size = 600;
 static char *volatile escaped;

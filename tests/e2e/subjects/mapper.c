@@ -7,10 +7,7 @@
 
 #include "subject.h"
 
-enum {
-    ROUNDS = 50,
-    SIZE = 64 << 10
-};
+enum { ROUNDS = 50, SIZE = 64 << 10 };
 
 static atomic_bool is_over;
 

@@ -1,0 +1,114 @@
+#!/usr/bin/env bats
+# `powercut postgres` on the installed server.
+load common
+load postgres
+
+findings() {
+    sql 'SELECT DISTINCT workload, model, kind FROM findings JOIN campaigns ON campaigns.id = campaign ORDER BY 1, 2, 3'
+}
+
+@test "stock PostgreSQL loses a commit in recycle-race; it shrinks to the rename, and real ext4 confirms it" {
+    need PostgreSQL find_postgres
+    run -1 powercut postgres --model ext4 --scenario recycle-race --states 60
+    id=$(sql "SELECT id FROM findings WHERE kind = 'lost-commit'")
+    same "$(sql "SELECT op, path GLOB 'pg_wal/0*' FROM lost WHERE outcome = $id")" rename,1
+    run -0 powercut show "$id"
+    says "checkpointer"
+    says "was acknowledged"
+    run -1 powercut repro "$id"
+    need_root
+    run -1 powercut repro "$id" --model kernel-ext4
+    says confirmed
+}
+
+@test "the other scenarios find nothing, and reuse changes no verdict" {
+    need PostgreSQL find_postgres
+    PGHOSTADDR=127.0.0.1 PGPORT=1 powercut postgres --bindir "$BINDIR" --scenario remove,recycle,torn-pages --model posix,ext4 --states 80
+    same "$(sql 'SELECT DISTINCT policy, states FROM campaigns')" "$BINDIR,80"
+    same "$(sql 'SELECT sum(checker_runs) < sum(states) FROM campaigns')" 1
+}
+
+@test "full_page_writes=off fails in torn-pages, with the same verdicts when each is checked afresh" {
+    need PostgreSQL find_postgres
+    run -1 powercut postgres --scenario torn-pages --set full_page_writes=off --states 150
+    [[ $(findings) =~ corrupt|no-recovery ]]
+    for outcome in $(sql "SELECT id || ':' || (verdict = 'fail') FROM outcomes WHERE id % 10 = 0"); do
+        run "-${outcome#*:}" powercut repro "${outcome%:*}"
+    done
+}
+
+@test "fsync=off fails, in every way" {
+    need PostgreSQL find_postgres
+    run -1 powercut postgres --scenario torn-pages --set 'fsync = off' --states 150
+    run -0 findings
+    says lost-commit
+    says no-recovery
+    says corrupt
+}
+
+@test "a retried fsync loses data with data_sync_retry=on, and not with it off" {
+    need PostgreSQL find_postgres
+    table='base/*/16???'
+    run -1 powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=on --states 100
+    run -0 powercut show "$(sql 'SELECT min(id) FROM findings')"
+    says "failed-sync"
+    powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=off --states 100
+}
+
+@test "a script is checked statement by statement, as it was saved" {
+    need PostgreSQL find_postgres
+    printf '\xef\xbb\xbf-- a; comment\r\n%s\r\n' "CREATE TABLE \"t;\" (n int PRIMARY KEY, s text); /* a /* nested; */ one */
+        insert into \"t;\" VALUES (1, 'a;''b'), (2, E'\\';'); BEGIN; UPDATE \"t;\" SET s = \$x\$;\$\$\$x\$;
+        DELETE FROM \"t;\" WHERE n = 1; COMMIT; CHECKPOINT" >my.sql
+    powercut postgres --script my.sql --states 40
+    same "$(sql "SELECT count(*) FROM operations WHERE op = 'ack'")" 4
+    run -1 powercut postgres --script my.sql --states 40 --set synchronous_commit=off
+    says lost-commit
+    printf 'SELECT 1;\n\nSELEKT 2;' >bad.sql
+    run -2 powercut postgres --script bad.sql
+    says "bad.sql:3"
+}
+
+@test "a statement that commits half of its work is a phantom commit" {
+    need PostgreSQL find_postgres
+    echo 'CREATE TABLE t (n int); DO $$ BEGIN INSERT INTO t VALUES (1); COMMIT; CHECKPOINT; INSERT INTO t VALUES (2); END $$' >half.sql
+    run -1 powercut postgres --script half.sql --states 60
+    says phantom-commit
+}
+
+@test "a scenario that does not reach its situation, or a bad setting, is an error" {
+    need PostgreSQL find_postgres
+    run -2 powercut postgres --scenario recycle --set wal_recycle=off
+    says "nothing was recycled"
+    run -2 powercut postgres --scenario recycle-race --set wal_recycle=off
+    says "did not reach its situation"
+    run -2 powercut postgres --set no_such_setting=1
+    says no_such_setting
+    run -2 powercut postgres --bindir d
+    says "does not hold the programs"
+}
+
+@test "with its renames stalled and a busy client, stock PostgreSQL shows lost-wal" {
+    make_cluster "archive_mode = off"
+    start_mount pg/data/pg_wal -o wal.trace --stall 'rename:0*:300ms'
+    start_server
+    server_sql 'CREATE TABLE t (n int)'
+    insert='INSERT INTO t VALUES (1); SELECT pg_switch_wal()'
+    for _ in 1 2 3; do server_sql "$insert"; done
+    for _ in 1 2; do
+        server_sql CHECKPOINT 3>&- &
+        while kill -0 $! 2>/dev/null; do server_sql "$insert" >/dev/null; done
+    done
+    stop_servers
+    stop_mount TERM
+    run -1 powercut check wal.trace --check-wal
+    says lost-wal
+}
+
+@test "bench times real builds, in the same form" {
+    need PostgreSQL find_postgres
+    run -0 --separate-stderr powercut bench d --bindir "$BINDIR" --bindir "$BINDIR/" --files 2,1 --segment-size 1MB \
+        --set wal_recycle=on --format json
+    same "$(jq -c 'map([.files, .median_ms > 0])' <<<"$output")" '[[2,true],[2,true],[1,true],[1,true]]'
+    same "$(ls -A d)" ""
+}
