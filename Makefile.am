@@ -74,6 +74,7 @@ libpowercut_a_SOURCES = \
 	crashgen/grouping.c \
 	crashgen/judge.c crashgen/judge.h \
 	crashgen/landmarks.c \
+	crashgen/last_chances.c \
 	crashgen/ledger.c crashgen/ledger.h \
 	crashgen/model.c crashgen/model.h \
 	crashgen/pass.c crashgen/pass.h \
@@ -172,7 +173,7 @@ tests_libsupport_a_SOURCES = tests/support/scenario.c tests/support/scenario.h \
 	tests/support/dump.c tests/support/states.c
 
 check_PROGRAMS = tests/tools/litmus tests/tools/random_calls tests/tools/calls \
-	tests/tools/no_fsync.so bench/compare_models
+	tests/tools/no_fsync.so bench/compare_models bench/floor bench/load
 bench_compare_models_LDADD = tests/libsupport.a $(LDADD)
 tests_tools_litmus_LDADD = tests/libsupport.a $(LDADD)
 tests_tools_no_fsync_so_SOURCES = tests/tools/no_fsync.c
@@ -201,7 +202,27 @@ tests_unit_run_LDADD = tests/libsupport.a $(LDADD) $(CHECK_LIBS)
 test-tools: all $(check_PROGRAMS)
 .PHONY: test-tools
 
-EXTRA_DIST = results/merge.sql workloads/postgres/setup.sql report/page.html results/schema.sql README.md CHANGELOG.md LICENSE docs scripts tests/e2e tests/litmus
+EXTRA_PROGRAMS = tests/fuzz/trace
+tests_fuzz_trace_LDFLAGS = -fsanitize=fuzzer
+if TSAN_GLIB
+powercut_SOURCES += tests/tools/glib_tsan.c
+endif
+
+man_MANS = powercut.1
+powercut.1: powercut$(EXEEXT) scripts/manpage
+	$(AM_V_GEN)$(srcdir)/scripts/manpage ./powercut$(EXEEXT) >$@.new && mv $@.new $@
+CLEANFILES = powercut.1
+
+completiondir = $(datadir)/bash-completion/completions
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(completiondir)"
+	$(INSTALL_DATA) $(srcdir)/cli/completion.bash "$(DESTDIR)$(completiondir)/powercut"
+uninstall-local:
+	rm -f "$(DESTDIR)$(completiondir)/powercut"
+
+EXTRA_DIST = README.md CHANGELOG.md LICENSE cli/completion.bash report/page.html results/merge.sql \
+	results/schema.sql workloads/postgres/setup.sql bench/run bench/models bench/kv debian docs \
+	recipes scripts tests/e2e tests/fixtures tests/litmus
 
 print-lint-flags:
 	@echo $(AM_CPPFLAGS) -std=gnu17 '-DPACKAGE_STRING=""' '-DSOURCE_DIRECTORY=""'

@@ -35,5 +35,8 @@ PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
                   [AC_MSG_NOTICE([the unit tests need the package check])])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
+AC_ARG_ENABLE([tsan-glib], [AS_HELP_STRING([--enable-tsan-glib], [show the locks of GLib to TSan])])
+AM_CONDITIONAL([TSAN_GLIB], [test "$enable_tsan_glib" = yes])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

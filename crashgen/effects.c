@@ -30,15 +30,16 @@ typedef struct {
 
 static Effect *add(Splitter *splitter, Part part, Range range)
 {
-    GArray *all = splitter->effects->all;
-    ARRAY_PUSH(all, Effect, .range = range, .seq = splitter->seq, .part = part,
-               .first_need = splitter->effects->needs->len);
-    return &ARRAY_LAST(all, Effect);
+    Effects *effects = splitter->effects;
+    Effect *effect = &effects->all[effects->count++];
+    *effect = (Effect){
+        .range = range, .seq = splitter->seq, .part = part, .first_need = effects->needs->len};
+    return effect;
 }
 
 static Reference newest(const Splitter *splitter)
 {
-    return splitter->effects->all->len;
+    return splitter->effects->count;
 }
 
 static void need(Splitter *splitter, Reference earlier)
@@ -47,16 +48,25 @@ static void need(Splitter *splitter, Reference earlier)
         ARRAY_PUSH(splitter->effects->needs, EffectId, earlier - 1);
 }
 
-/* The newest effect needs the last one under `key`, and takes its place. */
-static void queue_behind(Splitter *splitter, GHashTable *last, uint64_t key)
-{
-    need(splitter, GPOINTER_TO_UINT(g_hash_table_lookup(last, GSIZE_TO_POINTER(key))));
-    g_hash_table_insert(last, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(newest(splitter)));
-}
-
+/* The newest effect needs the last one on the name, or the sector, and takes its place. */
 static void use_name(Splitter *splitter, Ino dir, const char *name)
 {
-    queue_behind(splitter, splitter->last_on_name, (uint64_t)HASH_OF(dir, entry_key(name)));
+    gpointer key = GSIZE_TO_POINTER((uint64_t)HASH_OF(dir, entry_key(name)));
+    need(splitter, GPOINTER_TO_UINT(g_hash_table_lookup(splitter->last_on_name, key)));
+    g_hash_table_insert(splitter->last_on_name, key, GUINT_TO_POINTER(newest(splitter)));
+}
+
+static void use_sector(Splitter *splitter, uint64_t sector)
+{
+    enum { ROW = 16 }; /* sectors to an entry */
+    /* A sector's number takes 35 bits at most. The factor only spreads the keys. */
+    gpointer key =
+        GSIZE_TO_POINTER(((uint64_t)splitter->op->ino << 32 | sector / ROW) * 0x9e3779b97f4a7c15U);
+    Reference *row = g_hash_table_lookup(splitter->last_on_sector, key);
+    if (!row)
+        g_hash_table_insert(splitter->last_on_sector, key, row = g_new0(Reference, ROW));
+    need(splitter, row[sector % ROW]);
+    row[sector % ROW] = newest(splitter);
 }
 
 static bool is_directory(const Splitter *splitter, Ino ino)
@@ -149,10 +159,7 @@ static void split_data(Splitter *splitter, const Inode *inode, Range range)
         effect->allocates = op->kind == OP_WRITE && !intervals_at(history->allocated, at);
         effect->shares_folio = op->kind == OP_WRITE && at > range.from && effect[-1].is_fresh &&
                                effect[-1].allocates && continues_folio(op, at);
-        /* Sectors are at least 512 bytes, so their numbers take 35 bits at most. */
-        const uint64_t number = at / splitter->effects->sector;
-        queue_behind(splitter, splitter->last_on_sector,
-                     ((uint64_t)op->ino << 36 | number) * 0x9e3779b97f4a7c15U);
+        use_sector(splitter, at / splitter->effects->sector);
         at = piece.to;
     }
 }
@@ -194,8 +201,10 @@ static void split_content(Splitter *splitter)
         } else if (op_fallocate_zeroes(op)) {
             split_hole(splitter, inode, range);
         }
-        /* Within the file, too, a fallocate sets a size: the growth before it may be lost. */
-        if (op->kind == OP_WRITE ? range.to > inode->size : op_fallocate_grows(op))
+        /* Within the file, too, a fallocate can set a size: the growth before it may be lost. */
+        const bool is_inside = range.to <= inode->size;
+        if (op->kind == OP_WRITE ? !is_inside
+                                 : op_fallocate_grows(op) || (is_inside && op_fallocate_zeroes(op)))
             add(splitter, PART_GROW, (Range){inode->size, range.to});
     }
 }
@@ -203,7 +212,7 @@ static void split_content(Splitter *splitter)
 static void find_lone_growth(Splitter *splitter)
 {
     History *history = &splitter->inodes[splitter->op->ino];
-    Effect *all = &g_array_index(splitter->effects->all, Effect, 0);
+    Effect *all = splitter->effects->all;
     if (history->lone_growth)
         all[history->lone_growth - 1].is_lone = false;
     Effect *last = &all[newest(splitter) - 1];
@@ -237,7 +246,7 @@ static void split_all(Effects *effects)
     const Trace *trace = effects->trace;
     g_auto(Cursor) cursor = cursor_new(trace);
     g_autoptr(GHashTable) last_on_name = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) last_on_sector = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) last_on_sector = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autofree History *inodes = g_new0(History, trace->last_ino + 1);
     g_autofree uint8_t *buffer = g_malloc(effects->sector);
     Splitter splitter = {effects, NULL, 0, NULL, inodes, last_on_name, last_on_sector, buffer};
@@ -249,9 +258,9 @@ static void split_all(Effects *effects)
         splitter.tree = cursor_seek(&cursor, splitter.seq - 1);
         splitter.op = trace_op(trace, splitter.seq);
         split(&splitter);
-        effects->through[splitter.seq] = effects->all->len;
+        effects->through[splitter.seq] = effects->count;
     }
-    add(&splitter, PART_FLOOR, (Range){0, 0});
+    effects->all[effects->count] = (Effect){.part = PART_FLOOR, .first_need = effects->needs->len};
     for (Ino ino = 0; ino <= trace->last_ino; ino++) {
         intervals_clear(&inodes[ino].allocated);
         g_clear_pointer(&inodes[ino].removals, g_array_unref);
@@ -274,12 +283,15 @@ static void index_by_inode(Effects *effects)
 
 Effects *effects_new(const Trace *trace, uint32_t sector, GError **error)
 {
-    uint64_t estimate = 1;
+    uint64_t most = 1;
     for (Seq seq = 1; seq <= trace->last; seq++) {
         const Op *op = trace_op(trace, seq);
-        estimate += 1 + (op->kind == OP_WRITE ? op->length / sector : 0);
+        if (op->kind == OP_WRITE)
+            most += (op_range(op).to - 1) / sector - op->offset / sector + 2;
+        else
+            most += op->kind == OP_FALLOCATE ? 4 : 2;
     }
-    if (estimate > MAX_EFFECTS) {
+    if (most > MAX_EFFECTS) {
         error_set(error, 0, "the trace writes more than the limit of %d sectors; raise --sector",
                   MAX_EFFECTS);
         return NULL;
@@ -287,7 +299,7 @@ Effects *effects_new(const Trace *trace, uint32_t sector, GError **error)
     Effects *effects = g_new(Effects, 1);
     *effects = (Effects){.trace = trace,
                          .sector = sector,
-                         .all = g_array_sized_new(false, false, sizeof(Effect), (guint)estimate),
+                         .all = g_new(Effect, most),
                          .needs = g_array_sized_new(false, false, sizeof(EffectId), 1),
                          .through = g_new0(EffectId, trace->last + 1)};
     split_all(effects);
@@ -297,7 +309,7 @@ Effects *effects_new(const Trace *trace, uint32_t sector, GError **error)
 
 void effects_free(Effects *effects)
 {
-    g_array_unref(effects->all);
+    g_free(effects->all);
     g_array_unref(effects->needs);
     g_free(effects->is_dropped);
     g_free(effects->through);

@@ -28,7 +28,8 @@ typedef enum __attribute__((packed)) {
     PART_FLOOR,    /* a sync of a range: the size is at least range.to */
 } Part;
 
-typedef struct {
+/* Packed, as there are millions. */
+typedef struct __attribute__((packed, aligned(4))) {
     Range range;
     Seq seq;
     uint32_t first_need;
@@ -43,7 +44,8 @@ typedef struct {
 typedef struct {
     const Trace *trace;
     uint32_t sector;
-    GArray *all;       /* of Effect, and one more that closes the last one's needs */
+    Effect *all; /* and one more that closes the last one's needs */
+    uint32_t count;
     GArray *needs;     /* of EffectId */
     EffectId *through; /* by cut: how many effects it has */
     /* By inode, in trace order: its effects other than names. */
@@ -68,12 +70,12 @@ static inline bool effects_drops(const Effects *effects, Seq seq)
 
 static inline uint32_t effects_count(const Effects *effects)
 {
-    return effects->all->len - 1;
+    return effects->count;
 }
 
 static inline const Effect *effect_at(const Effects *effects, EffectId id)
 {
-    return &g_array_index(effects->all, Effect, id);
+    return &effects->all[id];
 }
 
 static inline const Op *effect_op(const Effects *effects, EffectId id)

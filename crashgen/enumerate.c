@@ -7,8 +7,9 @@
 #include "crashgen/stages.h"
 #include "util/array.h"
 
-/* With a budget, this many repeats in a row end the stage: the search is then not exhaustive. */
-enum { PATIENCE = 100 * 1000 };
+/* With a budget, this many repeats in a row (a costly one counts as several) end the stage: the
+ * search is then not exhaustive. */
+enum { PATIENCE = 100 * 1000, PENDING_PER_REPEAT = 256 };
 
 typedef struct {
     uint64_t value, count;
@@ -173,7 +174,9 @@ static bool enumerate(Search *search, Odometer *odometer)
             decide_all(odometer, cut);
             const bool is_new = (is_turn || !has_lost_last_op(odometer, cut)) &&
                                 search_offer(search, cut, draft_keep_rest(odometer->draft));
-            repeats = is_new ? 0 : repeats + (odometer->depth > 0);
+            repeats = is_new ? 0
+                             : repeats + (odometer->depth > 0) +
+                                   odometer->draft->pending->len / PENDING_PER_REPEAT;
             if (search->is_stopped || (repeats > PATIENCE && search->budget != STATES_ALL))
                 return false;
         } while (advance(odometer));

@@ -1,4 +1,4 @@
-/* The second stage: cut after acks and around syncs and name operations, and there lose all, lose
+/* The third stage: cut after acks and around syncs and name operations, and there lose all, lose
  * one operation, keep only one, tear one, or lose nothing. */
 #include "crashgen/stages.h"
 #include "util/array.h"

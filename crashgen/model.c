@@ -37,6 +37,13 @@ static Seq earliest(Seq a, Seq b, Seq c)
     return MIN(a, MIN(b, c));
 }
 
+/* What reaches the disk by writeback, and not as a step of the call. */
+static bool is_written_back(const Effect *effect, const Op *op)
+{
+    return op->kind == OP_WRITE || effect->part == PART_DATA ||
+           (effect->part == PART_GROW && range_is_empty(effect->range));
+}
+
 /* ext4, xfs and btrfs commit names, attributes, truncates and fallocates in order, each whole.
  * A write goes its own way. But its new size, and data in a new block, are found only through
  * metadata that is committed later, and so they bring along the journal up to the write. The
@@ -49,7 +56,7 @@ static Order journaled_order(const Effect *effect, const Op *op)
         return effect->allocates ? ORDER_AFTER_JOURNAL : ORDER_FREE;
     if (effect->part == PART_FLOOR)
         return ORDER_FREE;
-    if (op->kind == OP_WRITE)
+    if (is_written_back(effect, op))
         return ORDER_AFTER_JOURNAL;
     return ORDER_IN_JOURNAL | (effect->part == PART_OLD_NAME ? ORDER_HOLDS_PREVIOUS : 0);
 }
@@ -60,7 +67,7 @@ static Order journaled_order(const Effect *effect, const Op *op)
  * a rename behind. */
 static Seq ext4_durable_at(const NextSyncs *next)
 {
-    if (next->op->kind == OP_WRITE || next->effect->part == PART_DATA)
+    if (is_written_back(next->effect, next->op))
         return posix_durable_at(next);
     const bool data_depends =
         op_makes_inode(next->op) || next->op->kind == OP_TRUNCATE || next->op->kind == OP_FALLOCATE;
@@ -79,7 +86,7 @@ static Order xfs_order(const Effect *effect, const Op *op)
 
 static Seq xfs_durable_at(const NextSyncs *next)
 {
-    if (next->op->kind == OP_WRITE || next->effect->part == PART_DATA)
+    if (is_written_back(next->effect, next->op))
         return posix_durable_at(next);
     return earliest(MIN(next->directory, next->old_directory),
                     MIN(next->any_sync, next->other_any_sync), next->any_range_sync);

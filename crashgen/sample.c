@@ -1,4 +1,4 @@
-/* The third stage: seeded random cuts and subsets. */
+/* The fourth stage: seeded random cuts and subsets. */
 #include "crashgen/stages.h"
 
 /* A subset is drawn from this many neighbouring effects at most. Scattering losses over more makes

@@ -5,6 +5,8 @@
  * so that the likeliest states come first even if time runs out. */
 enum { FIRST_BATCH = 64, LARGEST_BATCH = 4096, STALE_RATIO = 8 };
 
+enum { LIGHT_LOSSES = 8192, BASE_ALLOWANCE = 2 * 1000 * 1000, ALLOWANCE_PER_EFFECT = 4 };
+
 bool search_offer(Search *search, Seq cut, GArray *losses)
 {
     const Offer offer = search->offer(search->context, cut, losses);
@@ -12,6 +14,18 @@ bool search_offer(Search *search, Seq cut, GArray *losses)
     if (offer == OFFER_NEW && search->budget != STATES_ALL)
         search->budget--;
     return offer == OFFER_NEW;
+}
+
+/* A state costs what it loses. Where a program leaves very much unsynced, the states that lose most
+ * of it are much alike, so only as many are built as keep the search linear in the trace. */
+static bool is_too_costly(Search *search, const GArray *losses)
+{
+    const uint64_t allowance =
+        BASE_ALLOWANCE + (uint64_t)ALLOWANCE_PER_EFFECT * effects_count(search->plan->effects);
+    if (losses->len <= LIGHT_LOSSES)
+        return false;
+    search->heavy_losses += losses->len;
+    return search->heavy_losses > allowance;
 }
 
 static int by_cut(gconstpointer a, gconstpointer b)
@@ -35,6 +49,8 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
         ARRAY_EACH (Candidate, candidate, batch) {
             draft_begin(search->draft, candidate->cut);
             GArray *losses = stage->realize(context, candidate);
+            if (losses && is_too_costly(search, losses))
+                g_clear_pointer(&losses, g_array_unref);
             const bool is_new = losses && search_offer(search, candidate->cut, losses);
             if (search->is_stopped)
                 return;
@@ -57,6 +73,7 @@ bool search_run(Search *search)
     g_autoptr(GRand) random = search->random = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
     search->last_cut = search->last_cut ?: search->plan->trace->last;
     search_races(search);
+    search_last_chances(search);
     search_landmarks(search);
     search_randomly(search);
     return !search->is_stopped && search_exhaustively(search);

@@ -23,6 +23,7 @@ typedef struct {
     /* Private to the search. */
     Draft *draft;
     GRand *random;
+    uint64_t heavy_losses;
     bool is_stopped;
 } Search;
 

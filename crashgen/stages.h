@@ -25,6 +25,7 @@ typedef struct {
 void search_stage(Search *search, const Stage *stage, void *context, uint64_t quota);
 
 void search_races(Search *search);
+void search_last_chances(Search *search);
 void search_landmarks(Search *search);
 void search_randomly(Search *search);
 /* True if it came to the end. */

@@ -68,15 +68,38 @@ static void paint(Extents *content, Intervals *open, Range area, const Op *op)
     }
 }
 
+/* The bytes whose content has to be looked up. Those that the file had never reached are zeros,
+ * since the later writes to their sector are lost too. Neighbours are taken together. */
+static Intervals open_lost_bytes(const Damage *damage, Inode *inode)
+{
+    Intervals open = NULL;
+    Range runs[2] = {{0, 0}, {0, 0}}; /* by freshness */
+    for (size_t i = 0; i < damage->count; i++) {
+        const Effect *effect = effect_at(damage->effects, damage->losses[i].effect);
+        const Range bytes = bytes_replaced(effect);
+        Range *run = &runs[effect->is_fresh];
+        if (range_is_empty(bytes) ||
+            (effect->part == PART_TRUNCATE && effect->range.to >= effect->range.from))
+            continue;
+        if (bytes.from >= run->from && bytes.from <= run->to) {
+            run->to = MAX(run->to, bytes.to);
+            continue;
+        }
+        if (effect->is_fresh)
+            extents_put(&inode->content, *run, NULL);
+        else
+            intervals_set(&open, *run, true);
+        *run = bytes;
+    }
+    extents_put(&inode->content, runs[true], NULL);
+    intervals_set(&open, runs[false], true);
+    return open;
+}
+
 /* Each byte that a loss touched gets the last effect on it that was kept. */
 static void rebuild_content(const Damage *damage, Inode *inode)
 {
-    g_auto(Intervals) open = NULL;
-    for (size_t i = 0; i < damage->count; i++) {
-        const Effect *effect = effect_at(damage->effects, damage->losses[i].effect);
-        if (effect->part != PART_TRUNCATE || effect->range.to < effect->range.from)
-            intervals_set(&open, bytes_replaced(effect), true);
-    }
+    g_auto(Intervals) open = open_lost_bytes(damage, inode);
     Range hull = intervals_hull(open);
     size_t left = damage->count;
     for (uint32_t i = damage->history.count; open && i-- > 0;) {

@@ -187,7 +187,8 @@ static bool write_back(Recording *recording, GError **error)
     const Tree *end = &recording->fs->tree;
     fsync(recording->trace_file); /* if it fails, the directory is the better copy */
     if ((end->inodes == recording->start.inodes ||
-         tree_export(&recording->start, end, recording->real, recording->directory, error)) &&
+         (stale_mark_writing(recording->real, recording->directory, error) &&
+          tree_export(&recording->start, end, recording->real, recording->directory, error))) &&
         stale_unmark(recording->real, recording->directory, error))
         return true;
     recording->is_temporary = false;

@@ -11,6 +11,8 @@
 
 /* A symbolic link, since that is made in one step. */
 #define MARK_NAME ".powercut-recording"
+/* Beside it once the directory is no longer as it was at the start. */
+#define WRITING_NAME ".powercut-writing"
 
 bool stale_is_mounted(const char *directory)
 {
@@ -39,6 +41,13 @@ bool stale_mark(Fd real, const char *directory, const char *trace_path, GError *
            fail_errno(error, "cannot write in %s (--discard leaves it as it is)", directory);
 }
 
+bool stale_mark_writing(Fd real, const char *directory, GError **error)
+{
+    return ((mknodat(real, WRITING_NAME, S_IFREG, 0) == 0 || errno == EEXIST) &&
+            fsync(real) == 0) ||
+           fail_errno(error, "cannot write in %s", directory);
+}
+
 bool stale_unmark(Fd real, const char *directory, GError **error)
 {
     struct stat before;
@@ -46,7 +55,8 @@ bool stale_unmark(Fd real, const char *directory, GError **error)
         return fail_errno(error, "cannot read %s", directory);
     /* The mode and the times are the workload's, and the mark must not disturb them. */
     const bool is_unlocked = !(before.st_mode & S_IWUSR) && fchmod(real, S_IRWXU) == 0;
-    const bool ok = unlinkat(real, MARK_NAME, 0) == 0 || errno == ENOENT ||
+    const bool ok = (file_remove_all(real, WRITING_NAME) && fsync(real) == 0 &&
+                     file_remove_all(real, MARK_NAME)) ||
                     fail_errno(error, "cannot remove %s/" MARK_NAME, directory);
     if (is_unlocked)
         fchmod(real, before.st_mode & ALLPERMS);
@@ -76,7 +86,8 @@ static bool remove_all_but_mark(Fd real)
 {
     g_autoptr(GPtrArray) names = file_list(real);
     for (guint i = 0; names && i < names->len; i++)
-        if (strcmp(names->pdata[i], MARK_NAME) != 0 && !file_remove_all(real, names->pdata[i]))
+        if (strcmp(names->pdata[i], MARK_NAME) != 0 && strcmp(names->pdata[i], WRITING_NAME) != 0 &&
+            !file_remove_all(real, names->pdata[i]))
             return false;
     return names != NULL;
 }
@@ -92,14 +103,20 @@ bool stale_restore(const char *directory, const char *trace_path, GError **error
         note("%s has no killed recording, so there is nothing to restore", directory);
         return true;
     }
-    g_autoptr(Trace) trace = trace_open(trace_path ?: marked, error);
-    if (!trace)
-        return false;
+    g_autoptr(GError) damage = NULL;
+    g_autoptr(Trace) trace = trace_open(trace_path ?: marked, &damage);
+    if (!trace && (trace_path || damage->code || faccessat(real, WRITING_NAME, F_OK, 0) == 0))
+        return fail(error, "%s", damage->message);
+    if (!trace) { /* a power cut took the part of it that was not synced yet */
+        note("%s\n%s stays as it was before the recording", damage->message, directory);
+        return stale_unmark(real, resolved, error);
+    }
     if (strcmp(trace->directory, resolved) != 0)
         return fail(error, "%s is a trace of %s, not of %s", trace_path ?: marked, trace->directory,
                     resolved);
     /* It may have been written back in part, so nothing in it can be built on. */
-    if (!file_sync(trace_path ?: marked) || !remove_all_but_mark(real))
+    if (!file_sync(trace_path ?: marked) || !stale_mark_writing(real, resolved, NULL) ||
+        !remove_all_but_mark(real))
         return fail_errno(error, "cannot clear %s", directory);
     g_auto(Cursor) cursor = cursor_new(trace);
     return tree_export(NULL, cursor_seek(&cursor, trace->last), real, resolved, error) &&

@@ -11,8 +11,9 @@ void stale_mount_clear(const char *directory);
 /* path_resolve, after clearing a dead mount on the path. */
 char *stale_resolve(const char *directory);
 
-/* Both are durable when they return. A crash during either leaves the mark, or none. */
+/* Each is durable when it returns. A crash during one leaves its mark, or none. */
 bool stale_mark(Fd real, const char *directory, const char *trace_path, GError **error);
+bool stale_mark_writing(Fd real, const char *directory, GError **error);
 bool stale_unmark(Fd real, const char *directory, GError **error);
 bool stale_check_unmarked(Fd real, const char *directory, GError **error);
 

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <seccomp.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -23,7 +24,7 @@ struct SyncWatch {
 /* The listener, or minus an errno. */
 static Fd filter_syncs(bool without_new_privileges)
 {
-    seccomp_reset(NULL, 0); /* the library remembers the listener of the last filter */
+
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     if (!filter)
         return -ENOMEM;
@@ -37,7 +38,10 @@ static Fd filter_syncs(bool without_new_privileges)
                        ?: seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(syncfs), 0)
                        ?: seccomp_load(filter) ?: seccomp_notify_fd(filter);
     seccomp_release(filter);
-    return result;
+    /* The library has room for one listener, and closes it when told to forget it. */
+    const Fd listener = result < 0 ? result : fcntl(result, F_DUPFD_CLOEXEC, 0);
+    seccomp_reset(NULL, 0);
+    return listener;
 }
 
 static void *start_filtered(void *context)
@@ -50,9 +54,8 @@ static void *start_filtered(void *context)
         watch->listener = filter_syncs(true);
     g_mutex_unlock(&library);
     if (watch->listener < 0)
-        note("cannot watch sync and syncfs (seccomp: %s); a program that relies on them will "
-             "raise false alarms",
-             g_strerror(-watch->listener));
+        note("cannot watch sync and syncfs, since seccomp is off or another program is listening; "
+             "a workload that relies on them will raise false alarms");
     watch->start(watch->context);
     return NULL;
 }
@@ -93,18 +96,16 @@ static void *watch_syncs(void *context)
     const SyncWatch *watch = context;
     struct pollfd events[] = {{watch->listener, POLLIN, 0}, {watch->stop, POLLIN, 0}};
     while (!events[1].revents && !(events[0].revents & POLLHUP)) {
-        struct seccomp_notif *call;
-        struct seccomp_notif_resp *answer;
+        struct seccomp_notif call = {0};
         if (poll(events, G_N_ELEMENTS(events), -1) < 0 || !(events[0].revents & POLLIN) ||
-            seccomp_notify_alloc(&call, &answer) != 0)
+            ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
             continue;
-        if (seccomp_notify_receive(watch->listener, call) == 0) {
-            answer->id = call->id;
-            answer->error = -record_sync(watch, call);
-            answer->flags = answer->error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-            seccomp_notify_respond(watch->listener, answer);
-        }
-        seccomp_notify_free(call, answer);
+        const int refusal = record_sync(watch, &call);
+        ioctl(
+            watch->listener, SECCOMP_IOCTL_NOTIF_SEND,
+            &(struct seccomp_notif_resp){.id = call.id,
+                                         .error = -refusal,
+                                         .flags = refusal ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE});
     }
     return NULL;
 }

@@ -166,7 +166,7 @@ static bool connect(Results *results, ResultsMode mode, GError **error)
     sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     /* A rollback journal leaves one file to send. Only EXTRA makes its removal durable. */
-    database_execute(results, "PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32768");
+    database_execute(results, "PRAGMA synchronous = EXTRA; PRAGMA cache_size = -8192");
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "fs/recording.h"
+#include "util/array.h"
 #include "workloads/wal/policy.h"
 
 enum { COMMITS_PER_SEGMENT = 2, LONGEST_PAYLOAD = 6000 };
@@ -14,7 +15,8 @@ typedef struct {
     Wal *wal;
     Fd acks;
     uint64_t commits, writers_started, writers_left;
-    uint64_t cleaned; /* the segments up to this one are gone */
+    uint64_t cleaned;   /* the segments up to this one are gone */
+    GArray *boundaries; /* of Lsn: where records begin */
 } Lab;
 
 G_GNUC_PRINTF(2, 3) static void acknowledge(Lab *lab, const char *format, ...)
@@ -37,7 +39,11 @@ static void write_records(void *context)
         const uint32_t length = 1 + (uint32_t)(HASH_OF(number) % LONGEST_PAYLOAD);
         const Lsn end =
             wal_append(lab->wal, memset(payload, 'a' + (int)(number % 26), length), length);
-        if (wal_flush(&writer, number % COMMITS_PER_SEGMENT ? end : wal_switch(lab->wal)))
+        g_array_append_val(lab->boundaries, end);
+        const Lsn last = number % COMMITS_PER_SEGMENT ? end : wal_switch(lab->wal);
+        if (last != end)
+            g_array_append_val(lab->boundaries, last);
+        if (wal_flush(&writer, last))
             acknowledge(lab, "commit %" PRIu64 "\n", end);
     }
     lab->writers_left--;
@@ -73,9 +79,12 @@ static void checkpoint(void *context)
     Lab *lab = context;
     while (scheduler_wait(lab->scheduler, has_checkpoint_to_do, lab), is_checkpoint_due(lab)) {
         lab->cleaned += lab->options->old_segments;
-        const Lsn redo = (lab->cleaned + 1) * lab->options->segment_size;
-        acknowledge(lab, "redo %" PRIu64 "\n", redo);
-        wal_clean(lab->wal, redo);
+        const Lsn kept = (lab->cleaned + 1) * lab->options->segment_size;
+        guint first = lab->boundaries->len - 1; /* a record may run on into that segment */
+        while (first && g_array_index(lab->boundaries, Lsn, first - 1) >= kept)
+            first--;
+        acknowledge(lab, "redo %" PRIu64 "\n", g_array_index(lab->boundaries, Lsn, first));
+        wal_clean(lab->wal, kept);
     }
 }
 
@@ -101,7 +110,9 @@ static bool run_actors(void *context, GError **error)
                                     .scheduler = scheduler};
     g_autoptr(Wal) wal =
         wal_open(directory, &wal_options, (options->old_segments + 1) * options->segment_size);
-    Lab lab = {options, scheduler, wal, acks, .writers_left = options->writers};
+    g_autoptr(GArray) boundaries = g_array_append_val(ARRAY_NEW(Lsn), wal->end);
+    Lab lab = {
+        options, scheduler, wal, acks, .writers_left = options->writers, .boundaries = boundaries};
     for (uint64_t i = 1; i <= options->writers; i++) {
         g_autofree char *name = g_strdup_printf("writer-%" PRIu64, i);
         scheduler_add(scheduler, name, write_records, &lab);

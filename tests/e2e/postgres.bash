@@ -15,7 +15,7 @@ make_cluster() {
     mkdir -p pg/archive
     cp "$BUILD/tests/tools/no_fsync.so" pg/
     if ((EUID == 0)); then chown -R postgres: pg; fi
-    as_owner "$BINDIR/initdb" -D pg/data --wal-segsize=1 --no-sync -U postgres >/dev/null
+    as_owner "$BINDIR/initdb" -D pg/data --wal-segsize=1 --no-sync -A trust -U postgres >/dev/null
     printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$WORK/pg'" "autovacuum = off" \
         "archive_mode = on" "archive_command = 'cp %p $WORK/pg/archive/%f'" "min_wal_size = 4MB" \
         "max_wal_size = 64MB" "$@" >>pg/data/postgresql.conf

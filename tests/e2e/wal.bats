@@ -54,10 +54,12 @@ sequences() {
 }
 
 @test "the stock policies make the system calls that PostgreSQL 15 makes, in its order" {
-    make_cluster "max_wal_size = 6MB"
+    make_cluster
     [[ $BINDIR == */15/* ]] || need "PostgreSQL 15" false
     start_mount pg/data/pg_wal -o wal.trace
     start_server
+    drive_server
+    server_sql 'DROP TABLE t' && server_sql 'ALTER SYSTEM SET wal_recycle = off' && server_sql 'SELECT pg_reload_conf()'
     drive_server
     stop_servers
     stop_mount TERM

@@ -62,10 +62,12 @@ static void add_pieces(Oracle *oracle, Seq seq, const Tree *before)
         add_bytes(oracle, seq, op->offset, inner);
         add(oracle, HOLE, seq, inner, end / SECTOR * SECTOR);
         add_bytes(oracle, seq, end / SECTOR * SECTOR, end);
+        if (end <= inode->size)
+            add(oracle, SIZE, seq, inode->size, end);
     } else if (op->kind == OP_WRITE || op->kind == OP_FALLOCATE) {
         if (op->kind == OP_WRITE || op->mode)
             add_bytes(oracle, seq, op->offset, end);
-        if (op->kind == OP_WRITE ? end > inode->size : !op->mode)
+        if (op->kind == OP_WRITE ? end > inode->size : !op->mode || end <= inode->size)
             add(oracle, SIZE, seq, inode->size, end);
     } else if (op->kind == OP_DSYNC) {
         add(oracle, SIZE, seq, end, end);
