@@ -231,11 +231,15 @@ Finding *findings_place(Findings *findings, Judge *judge, Draft *draft, Seq cut,
 Finding *findings_place_real(Findings *findings, Judge *judge, Draft *draft, Seq cut,
                              GArray *losses, const char *kind, State **smallest)
 {
-    g_autoptr(State) state = judge_build(judge, cut, g_array_ref(losses));
     g_autoptr(GArray) ops = losses_ops(judge->plan->effects, losses);
-    g_autoptr(GHashTable) all_marks = marks_of(judge->plan->trace, &state->intact, ops);
+    g_autoptr(GHashTable) all_marks =
+        marks_of(judge->plan->trace, cursor_seek(&judge->cursor, cut), ops);
     const Pattern *pattern = match(findings, all_marks, kind);
-    g_autoptr(GArray) marks = root_marks(draft, state);
-    return pattern ? pattern->finding
-                   : enter(findings, judge, g_steal_pointer(&state), marks, kind, smallest);
+    if (pattern)
+        return pattern->finding;
+    Shrinker shrinker = {judge, draft, kind, judge_build(judge, cut, g_array_ref(losses)), NULL};
+    shrink_losses(&shrinker);
+    g_clear_error(&shrinker.error); /* the cause is then merely less sharp */
+    g_autoptr(GArray) marks = root_marks(draft, shrinker.smallest);
+    return enter(findings, judge, shrinker.smallest, marks, kind, smallest);
 }

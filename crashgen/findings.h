@@ -26,8 +26,8 @@ void findings_free(Findings *findings);
 Finding *findings_place(Findings *findings, Judge *judge, Draft *draft, Seq cut, GArray *losses,
                         const char *kind, State **smallest, GError **error);
 
-/* The same for a state that a kernel made, by its inferred losses. It is not shrunk, since the
- * kernel might not make the smaller one. */
+/* The same for a state that a kernel made, by its inferred losses. Those are shrunk only to
+ * name the cause: the kernel might not make the smaller state. */
 Finding *findings_place_real(Findings *findings, Judge *judge, Draft *draft, Seq cut,
                              GArray *losses, const char *kind, State **smallest);
 

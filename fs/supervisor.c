@@ -21,6 +21,16 @@ static void end_as(int status)
     _exit(WEXITSTATUS(status));
 }
 
+/* A killed powercut loses its mount a moment before it is gone, and that may be why the child has
+ * ended. It matters only if there are other descendants. */
+static bool is_orphaned_soon(pid_t parent)
+{
+    enum { MOMENT_MICROSECONDS = 200 * 1000 };
+    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+        usleep(MOMENT_MICROSECONDS);
+    return getppid() != parent;
+}
+
 void supervise(pid_t parent)
 {
     sigset_t all, before;
@@ -40,8 +50,10 @@ void supervise(pid_t parent)
         siginfo_t event;
         int status;
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
-            if (ended == child)
+            if (ended == child && !is_orphaned_soon(parent))
                 end_as(status);
+        if (getppid() != parent)
+            break;
         if (sigwaitinfo(&all, &event) > 0 && event.si_signo != SIGCHLD && event.si_pid == parent)
             kill(child, event.si_signo);
     }

@@ -12,11 +12,39 @@
 
 #define BYSTANDER_NAME "bystander"
 
+/* A trace does not say which zeros of its starting tree were holes. In a file up to this size they
+ * are taken as written, as in a WAL segment: a write there then needs no new block. */
+enum { LARGEST_FILLED = 1 << 30 };
+
+static bool is_filled(const Inode *inode)
+{
+    return inode->name_count && S_ISREG(inode->mode) && inode->size <= LARGEST_FILLED;
+}
+
+static bool fill_holes(const Tree *tree, Fd subject)
+{
+    static const uint8_t zeros[64 << 10];
+    MAP_EACH (Inode, inode, tree->inodes) {
+        g_autofree char *path = is_filled(inode.item) ? tree_path(tree, (Ino)inode.key) : NULL;
+        g_auto(Fd) fd = path ? openat(subject, path, O_WRONLY | O_CLOEXEC) : -1;
+        for (uint64_t at = 0; path && at < inode.item->size;) {
+            const Span span = extents_span(inode.item->content,
+                                           (Range){at, MIN(at + sizeof zeros, inode.item->size)});
+            if (!span.bytes && !file_write_at(fd, zeros, span.length, at))
+                return false;
+            at += span.length;
+        }
+    }
+    return syncfs(subject) == 0;
+}
+
 /* It is sparse, so there is no need to be exact. */
 static uint64_t image_size(const Trace *trace)
 {
     enum { BASE = 512 << 20, PER_INODE = 32 << 10, ROUNDING = 1 << 20 };
     uint64_t data = 0;
+    MAP_EACH (Inode, inode, trace_start(trace)->inodes)
+        data += is_filled(inode.item) ? inode.item->size : 0;
     for (Seq seq = trace->first; seq <= trace->last; seq++) {
         const Op *op = trace_op(trace, seq);
         data += op->kind == OP_WRITE || op->kind == OP_FALLOCATE ? op->length + 4096 : 0;
@@ -43,7 +71,9 @@ bool blocks_prepare(const char *directory, const VolumeOptions *volume, const Tr
     if (mkdirat(root, SUBJECT_NAME, S_IRWXU) != 0 || mknodat(root, BYSTANDER_NAME, S_IFREG, 0) != 0)
         return fail_errno(error, "cannot write in the %s image", volume->type);
     g_auto(Fd) subject = openat(root, SUBJECT_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return tree_export(NULL, trace_start(trace), subject, "the image", error);
+    return tree_export(NULL, trace_start(trace), subject, "the image", error) &&
+           (fill_holes(trace_start(trace), subject) ||
+            fail_errno(error, "cannot write in the %s image", volume->type));
 }
 
 typedef struct {

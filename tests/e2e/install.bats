@@ -30,5 +30,5 @@ load common
     need "GNU parallel" command -v parallel
     powercut record d -o t -- sh -c 'for i in 1 2 3 4; do echo $i >d/f$i; done'
     timeout 60 "$SOURCE/recipes/parallel.sh" 3 t --states all --check 'find d -type f -exec cat {} + && test -s "d/f1"'
-    same "$(sql 'SELECT states, failed, exhaustive FROM campaigns')" 256,192,1
+    same "$(sql 'SELECT states, failed, exhaustive FROM campaigns')" 256,128,1
 }

@@ -49,7 +49,7 @@ sequences() {
         WHERE campaign = $1 AND op NOT IN ('write', 'ack', 'fdatasync') ORDER BY trace, pid, seq" |
         sed -E 's/[0-9A-F]{24}/SEG/g; s/xlogtemp\.[0-9]+/TMP/; s|archive_status/||g' |
         awk -F, '{ printf "%s%s %s%s;", $1 == pid ? "" : "\n", $2, $3, $4 ? " " $4 : ""; pid = $1 }' |
-        sed -E 's/create TMP/\n&/g; s/(create SEG.ready;|unlink SEG.done;|fsync archive_status;)/&\n/g; s/create SEG.ready/\n&/g' |
+        sed -E 's/create TMP/\n&/g; s/(rename TMP SEG;fsync SEG;fsync .;|create SEG.ready;|unlink SEG.done;|fsync archive_status;)/&\n/g; s/create SEG.ready/\n&/g' |
         grep . | sort -u
 }
 
@@ -71,9 +71,7 @@ fsync SEG.ready;rename SEG.ready SEG.done;fsync SEG.done;fsync archive_status;
 fsync SEG;rename SEG SEG;fsync SEG;fsync .;unlink SEG.done;
 unlink SEG;fsync .;unlink SEG.done;"
     same "$(sequences 1)" "$(sort <<<"$expected")"
-    # Our scheduler also lets a checkpoint take a .done before the archiver has synced it.
-    same "$({ sequences 2 && sequences 3; } | grep -v 'SEG.done;fsync archive' | sort -u | grep -vxFf <(sequences 1))" ""
-    same "$({ sequences 2 && sequences 3; } | grep -cxFf <(sequences 1))" 8
+    same "$({ sequences 2 && sequences 3; } | sort -u)" "$(sequences 1)"
 }
 
 @test "bench gives a row for each count and policy, in order, and leaves nothing behind" {

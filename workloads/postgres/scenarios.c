@@ -97,13 +97,14 @@ static void drive_races(Driver *driver)
     race_with_create(driver);
 }
 
+/* Each round has its own half of the table, so that no later page image mends an earlier page. */
 static void drive_updates(Driver *driver)
 {
     for (int round = 0; round < ROUNDS; round++) {
         for (int slice = 0; slice < 3; slice++) {
-            g_autofree char *sql = g_strdup_printf(
-                "UPDATE powercut.accounts SET balance = balance + id WHERE id %% 11 = %d",
-                3 * round + slice);
+            g_autofree char *sql = g_strdup_printf("UPDATE powercut.accounts SET balance = balance "
+                                                   "+ id WHERE id %% 11 = %d AND id / 151 = %d",
+                                                   slice, round);
             driver_commit(driver, sql);
         }
         checkpoint(driver);
