@@ -126,6 +126,13 @@ static void print_object(json_t *object, Format format)
     json_decref(object);
 }
 
+/* Takes over `members`. */
+static void add_members(json_t *object, json_t *members)
+{
+    json_object_update(object, members);
+    json_decref(members);
+}
+
 void kv_print_summary(const KvLoadOptions *options, const KvFigures *figures,
                       const KvStoreFigures *store, Format format)
 {
@@ -137,8 +144,8 @@ void kv_print_summary(const KvLoadOptions *options, const KvFigures *figures,
     }
     json_t *summary = json_pack("{s:f, s:I, s:f}", "elapsed_s", figures->seconds, "errors",
                                 (json_int_t)figures->errors, "ops_per_s", figures->ops_per_s);
-    json_object_update_new(summary, describe_latencies(&figures->all));
-    json_object_update_new(summary, describe_store(store));
+    add_members(summary, describe_latencies(&figures->all));
+    add_members(summary, describe_store(store));
     json_object_set_new(summary, "reads", describe_latencies(&figures->reads));
     json_object_set_new(summary, "writes", describe_latencies(&figures->writes));
     json_object_set_new(summary, "write_seq", json_string(write_seq));

@@ -9,7 +9,7 @@
 enum {
     MOST_PIECES = 64,
     KEYS_PER_LATCH = 256,
-    STRIDE = 256 << 10,     /* bytes copied between pauses */
+    STRIDE = 32 << 10,      /* bytes copied between rests: a client may be waiting for this core */
     LAST_ROUND = 128 << 10, /* so few bytes may be copied under the latches */
     LEAST_GARBAGE = 64 << 10
 };
