@@ -9,6 +9,8 @@
 enum {
     MOST_PIECES = 64,
     KEYS_PER_LATCH = 256,
+    MOST_VAIN_ROUNDS = 3,
+    LEAD_FOR_REST = 3,      /* bytes copied for each that the writers add */
     STRIDE = 32 << 10,      /* bytes copied between rests: a client may be waiting for this core */
     LAST_ROUND = 128 << 10, /* so few bytes may be copied under the latches */
     LEAST_GARBAGE = 64 << 10
@@ -20,8 +22,8 @@ typedef struct {
     GPtrArray *old, *new;
     uint64_t *copied; /* for each old range */
     KvRange *source;
-    bool is_paced, holds_latches;
-    uint64_t stride_bytes;
+    bool holds_latches;
+    uint64_t length_at_start, bytes_read, stride_bytes;
     int64_t stride_start;
 } Rewrite;
 
@@ -86,7 +88,16 @@ static bool write_new_ranges(const Rewrite *rewrite, GError **error)
     return true;
 }
 
-/* Resting as long as it worked leaves the disk and the processor to the clients half the time. */
+static uint64_t old_length(const Rewrite *rewrite)
+{
+    uint64_t bytes = 0;
+    for (guint i = 0; i < rewrite->old->len; i++)
+        bytes += ((const KvRange *)rewrite->old->pdata[i])->length;
+    return bytes;
+}
+
+/* Resting as long as it worked leaves the disk and the processor to the clients half the time. It
+ * rests only while well ahead of the writers, or the range would grow as fast as it is copied. */
 static bool end_stride(Rewrite *rewrite, GError **error)
 {
     if (!write_new_ranges(rewrite, error))
@@ -94,7 +105,8 @@ static bool end_stride(Rewrite *rewrite, GError **error)
     rewrite->stride_bytes = 0;
     if (rewrite->holds_latches)
         return true;
-    if (rewrite->is_paced && !rewrite->store->is_closing)
+    const uint64_t added = old_length(rewrite) - rewrite->length_at_start;
+    if (rewrite->bytes_read > LEAD_FOR_REST * added && !rewrite->store->is_closing)
         g_usleep((gulong)(g_get_monotonic_time() - rewrite->stride_start));
     const bool ok = kv_checkpoint_if_due(rewrite->store, error);
     rewrite->stride_start = g_get_monotonic_time();
@@ -111,6 +123,7 @@ static bool copy_entry(void *context, const KvEntry *entry, uint64_t offset, GEr
         kv_range_unlatch(rewrite->source);
     if (is_live)
         kv_range_add(kv_ranges_find(rewrite->new, entry->key), entry);
+    rewrite->bytes_read += kv_entry_size(entry);
     rewrite->stride_bytes += kv_entry_size(entry);
     return rewrite->stride_bytes < STRIDE || end_stride(rewrite, error);
 }
@@ -127,27 +140,21 @@ static bool copy_round(Rewrite *rewrite, GError **error)
     return write_new_ranges(rewrite, error);
 }
 
-static uint64_t bytes_behind(const Rewrite *rewrite)
-{
-    uint64_t bytes = 0;
-    for (guint i = 0; i < rewrite->old->len; i++)
-        bytes += ((const KvRange *)rewrite->old->pdata[i])->length - rewrite->copied[i];
-    return bytes;
-}
-
-/* If the writers keep up with it, it stops resting. If they still do, they will have to wait. */
+/* Until little is left, or it keeps gaining nothing on the writers, who will then have to wait. One
+ * such round proves nothing: a checkpoint may have come between. */
 static bool catch_up(Rewrite *rewrite, GError **error)
 {
+    rewrite->length_at_start = old_length(rewrite);
     rewrite->stride_start = g_get_monotonic_time();
-    for (uint64_t before = UINT64_MAX, behind; (behind = bytes_behind(rewrite)) > LAST_ROUND;
-         before = behind) {
-        if (behind >= before && !rewrite->is_paced)
-            break;
-        rewrite->is_paced &= behind < before;
+    for (uint64_t before = UINT64_MAX, vain_rounds = 0;;) {
+        const uint64_t behind = old_length(rewrite) - rewrite->bytes_read;
+        vain_rounds += behind >= before;
+        if (behind <= LAST_ROUND || vain_rounds > MOST_VAIN_ROUNDS)
+            return true;
         if (!copy_round(rewrite, error))
             return false;
+        before = behind;
     }
-    return true;
 }
 
 static void replace_ranges(const Rewrite *rewrite, guint at)
@@ -189,7 +196,7 @@ static guint rewrite_run(KvStore *store, guint at, guint count, GError **error)
     g_autoptr(GPtrArray) old = kv_ranges_new(), new = kv_ranges_new();
     g_autofree uint64_t *copied = g_new0(uint64_t, count);
     const char *name = count > 1 ? "a merge" : (splits ? "a split" : "a compaction");
-    Rewrite rewrite = {store, name, old, new, copied, .is_paced = true};
+    Rewrite rewrite = {store, name, old, new, copied};
     for (guint i = 0; i < count; i++)
         g_ptr_array_add(old, g_atomic_rc_box_acquire(store->ranges->pdata[at + i]));
     g_autoptr(GArray) firsts = ARRAY_NEW(Key);
