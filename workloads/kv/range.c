@@ -9,7 +9,7 @@
 #include "util/hash.h"
 
 enum {
-    WRITE_BEHIND = 256 << 10,
+    WRITE_BEHIND = 128 << 10,
     SCAN_BUFFER = 64 << 10
 };
 

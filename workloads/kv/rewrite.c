@@ -9,9 +9,10 @@
 enum {
     MOST_PIECES = 64,
     KEYS_PER_LATCH = 256,
+    REST_PER_WORK = 2,
     MOST_VAIN_ROUNDS = 3,
     LEAD_FOR_REST = 3,      /* bytes copied for each that the writers add */
-    STRIDE = 32 << 10,      /* bytes copied between rests: a client may be waiting for this core */
+    STRIDE = 16 << 10,      /* bytes copied between rests: a client may be waiting for this core */
     LAST_ROUND = 128 << 10, /* so few bytes may be copied under the latches */
     LEAST_GARBAGE = 64 << 10
 };
@@ -37,6 +38,14 @@ bool kv_is_overgrown(const KvStore *store, const KvRange *range)
     return is_too_large(store, range) || range->length > 2 * range->live_bytes + LEAST_GARBAGE;
 }
 
+/* Leaves the disk and the processor to the clients. Also the latch, which is not fair: taken again
+ * at once, it would never reach those who wait for it. */
+static void rest(const KvStore *store, int64_t working_since)
+{
+    if (!store->is_closing)
+        g_usleep((gulong)(1 + REST_PER_WORK * (g_get_monotonic_time() - working_since)));
+}
+
 /* Adds the keys at which pieces of about equal size begin: at least one, given two keys. */
 static void choose_boundaries(const Rewrite *rewrite, KvRange *range, GArray *firsts)
 {
@@ -47,6 +56,7 @@ static void choose_boundaries(const Rewrite *rewrite, KvRange *range, GArray *fi
     KvSlot slot = {.key = range->first};
     for (bool has_more = true; has_more && firsts->len < pieces;) {
         kv_range_latch(range, rewrite->name, NULL);
+        const int64_t started = g_get_monotonic_time();
         GTreeNode *node = (passed ? g_tree_upper_bound : g_tree_lower_bound)(range->index, &slot);
         for (int i = 0; node && i < KEYS_PER_LATCH && firsts->len < pieces; i++) {
             slot = *(const KvSlot *)g_tree_node_key(node);
@@ -58,6 +68,7 @@ static void choose_boundaries(const Rewrite *rewrite, KvRange *range, GArray *fi
         }
         has_more = node != NULL;
         kv_range_unlatch(range);
+        rest(rewrite->store, started);
     }
 }
 
@@ -96,8 +107,8 @@ static uint64_t old_length(const Rewrite *rewrite)
     return bytes;
 }
 
-/* Resting as long as it worked leaves the disk and the processor to the clients half the time. It
- * rests only while well ahead of the writers, or the range would grow as fast as it is copied. */
+/* It rests only while well ahead of the writers, or the range would grow as fast as it is copied.
+ */
 static bool end_stride(Rewrite *rewrite, GError **error)
 {
     if (!write_new_ranges(rewrite, error))
@@ -106,8 +117,8 @@ static bool end_stride(Rewrite *rewrite, GError **error)
     if (rewrite->holds_latches)
         return true;
     const uint64_t added = old_length(rewrite) - rewrite->length_at_start;
-    if (rewrite->bytes_read > LEAD_FOR_REST * added && !rewrite->store->is_closing)
-        g_usleep((gulong)(g_get_monotonic_time() - rewrite->stride_start));
+    if (rewrite->bytes_read > LEAD_FOR_REST * added)
+        rest(rewrite->store, rewrite->stride_start);
     const bool ok = kv_checkpoint_if_due(rewrite->store, error);
     rewrite->stride_start = g_get_monotonic_time();
     return ok;
