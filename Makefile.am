@@ -118,6 +118,20 @@ libpowercut_a_SOURCES = \
 	workloads/lab_checker.c \
 	workloads/wal_promises.c workloads/wal_promises.h \
 	workloads/wal_rules.c workloads/wal_rules.h \
+	workloads/kv/commit.c \
+	workloads/kv/control.c \
+	workloads/kv/engine.h \
+	workloads/kv/histogram.c workloads/kv/histogram.h \
+	workloads/kv/load.c workloads/kv/load.h \
+	workloads/kv/range.c workloads/kv/range.h \
+	workloads/kv/recover.c \
+	workloads/kv/rewrite.c \
+	workloads/kv/servers.c workloads/kv/servers.h \
+	workloads/kv/store.c workloads/kv/store.h \
+	workloads/kv/target.h \
+	workloads/kv/upkeep.c \
+	workloads/kv/verify.c \
+	workloads/kv/wakeup.h \
 	workloads/postgres/cluster.c workloads/postgres/cluster.h \
 	workloads/postgres/contender.c \
 	workloads/postgres/driver.c workloads/postgres/driver.h \
@@ -144,6 +158,9 @@ powercut_SOURCES = \
 	cli/check.c \
 	cli/cli.c cli/cli.h \
 	cli/demo.c \
+	cli/kv.c \
+	cli/kv_options.c cli/kv_options.h \
+	cli/kv_report.c cli/kv_report.h \
 	cli/main.c \
 	cli/matrix.c cli/matrix.h \
 	cli/merge.c \

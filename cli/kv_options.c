@@ -150,7 +150,7 @@ static bool parse_store(const Flags *flags, KvStoreOptions *store, GError **erro
                               .range_max_bytes = DEFAULT_RANGE_MAX,
                               .acks = acks && *acks ? acks : NULL};
     if (!cli_option(store->policy, "--policy", error) ||
-        !cli_segment_size(flags->segment_size, &store->segment_size, error) ||
+        !cli_segment_size(flags->segment_size, WAL_MIN_SEGMENT, &store->segment_size, error) ||
         !cli_count("--checkpoint-segments", flags->checkpoint_segments, 1, MAX_CHECKPOINT_SEGMENTS,
                    &store->checkpoint_segments, error) ||
         !cli_size("--range-max-bytes", flags->range_max, SMALLEST_RANGE, largest_range,

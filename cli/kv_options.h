@@ -5,11 +5,7 @@
 #include "workloads/kv/load.h"
 #include "workloads/kv/store.h"
 
-typedef enum {
-    KV_LOAD_STORE,
-    KV_LOAD_SERVERS,
-    KV_VERIFY
-} KvJob;
+typedef enum { KV_LOAD_STORE, KV_LOAD_SERVERS, KV_VERIFY } KvJob;
 
 typedef struct {
     KvJob job;

@@ -6,9 +6,7 @@
 
 #include "util/text.h"
 
-enum {
-    SIGNIFICANT_DIGITS = 9
-};
+enum { SIGNIFICANT_DIGITS = 9 };
 
 bool kv_print_progress(const KvProgress *progress)
 {

@@ -141,6 +141,11 @@ static Offer offer_real(void *pass, State *state)
     return offer_and_count(pass, state, NULL);
 }
 
+static void finish_jobs(void *pass)
+{
+    drain_to(pass, 0);
+}
+
 static void search_kernel(Pass *pass)
 {
     const CampaignOptions *options = pass->ledger->options;
@@ -151,6 +156,7 @@ static void search_kernel(Pass *pass)
         .volume = {options->model->kernel, options->mkfs_options, options->mount_options},
         .patience = KERNEL_PATIENCE,
         .offer = offer_real,
+        .pause = finish_jobs,
         .context = pass,
         .images_per_replay = (unsigned)CLAMP(plan->trace->sync_count * 2, MIN_IMAGES, MAX_IMAGES),
     };
@@ -190,7 +196,7 @@ void pass_run(Pass *pass, const Verdict *final)
                             .context = pass};
     if (!judge->checker->is_quick)
         pass->workers =
-            g_thread_pool_new(work, pass, (gint)pass->ledger->options->jobs, false, NULL);
+            g_thread_pool_new(work, pass, (gint)pass->ledger->options->jobs, true, NULL);
     offer_and_count(
         pass, state_new(plan->effects, &judge->cursor, plan->trace->last, ARRAY_NEW(Loss)), final);
     if (plan->model->kernel)

@@ -123,7 +123,7 @@ static bool load_directory(Recording *recording, const RecordingOptions *options
     return true;
 }
 
-static bool mount_and_serve(Recording *recording, GError **error)
+static bool mark_and_mount(Recording *recording, GError **error)
 {
     if (!recording->discard &&
         !stale_mark(recording->real, recording->directory, recording->trace_path, error))
@@ -134,12 +134,12 @@ static bool mount_and_serve(Recording *recording, GError **error)
         return false;
     }
     recording->fs->actors = actors_new();
-    recording->server = g_thread_new("powercut-fs", serve, recording);
 
     return true;
 }
 
-Recording *recording_start(const RecordingOptions *options, GError **error)
+/* Requests wait until start_server. */
+static Recording *mount_recording(const RecordingOptions *options, GError **error)
 {
     Recording *recording = g_new(Recording, 1);
     *recording = (Recording){
@@ -153,12 +153,25 @@ Recording *recording_start(const RecordingOptions *options, GError **error)
     if (open_directory(recording, options->directory, error) &&
         create_trace(recording, options->trace_path, error) &&
         (recording->fs = fs_new(recording->trace_file, error)) &&
-        load_directory(recording, options, error) && mount_and_serve(recording, error)) {
+        load_directory(recording, options, error) && mark_and_mount(recording, error)) {
         recording->is_temporary = !options->trace_path;
         return recording;
     }
     recording_free(recording);
     return NULL;
+}
+
+static void start_server(Recording *recording)
+{
+    recording->server = g_thread_new("powercut-fs", serve, recording);
+}
+
+Recording *recording_start(const RecordingOptions *options, GError **error)
+{
+    Recording *recording = mount_recording(options, error);
+    if (recording)
+        start_server(recording);
+    return recording;
 }
 
 const char *recording_directory(const Recording *recording)
@@ -233,13 +246,13 @@ bool recording_finish(Recording *recording, Trace **trace, GError **error)
 Trace *record_function(const char *directory, bool (*function)(void *context, GError **error),
                        void *context, GError **error)
 {
-    Recording *recording = recording_start(
+    Recording *recording = mount_recording(
         &(RecordingOptions){
             .directory = directory, .workload = "", .discard = true, .sees_sync = true},
         error);
     if (!recording)
         return NULL;
-    g_mutex_lock(&recording->fs->mutex); /* so the server holds no lock that the child needs */
+    /* Before the server starts, so that it holds no lock that the child needs. */
     const pid_t child = fork();
     if (child == 0) {
         GError *failure = NULL;
@@ -249,7 +262,7 @@ Trace *record_function(const char *directory, bool (*function)(void *context, GE
             note("%s", failure->message);
         _exit(failure != NULL);
     }
-    g_mutex_unlock(&recording->fs->mutex);
+    start_server(recording);
     int status = 0;
     const bool has_run = child > 0 && waitpid(child, &status, 0) > 0 && status == 0;
     Trace *trace = NULL;

@@ -1,23 +1,23 @@
 #include "util/process.h"
 
-#include <glib.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
+
+#include "util/file.h"
 
 static void kill_children(void)
 {
     /* Orphans are handed to the main thread. */
     char path[64], list[4096];
     snprintf(path, sizeof path, "/proc/self/task/%d/children", getpid());
-    FILE *children = fopen(path, "re");
-    if (!children)
+    g_auto(Fd) children = open(path, O_RDONLY | O_CLOEXEC); /* no allocation, after a fork */
+    const ssize_t size = read(children, list, sizeof list - 1);
+    if (size < 0)
         return;
-    const size_t size = fread(list, 1, sizeof list - 1, children);
-    fclose(children);
     list[size] = '\0';
     /* Each number ends in a space; one that the buffer cut off waits for the next round. */
     for (char *at = list, *end; (end = strchr(at, ' ')); at = end + 1)

@@ -205,6 +205,8 @@ bool kernel_search_run(KernelSearch *search, GError **error)
     for (unsigned idle = 0; idle < search->patience &&
                             (!search->max_replays || search->replays < search->max_replays);) {
         const Background background = choose_background(search);
+        if (search->pause)
+            search->pause(search->context);
         g_autoptr(Trace) blocks =
             blocks_record(directory, &search->volume, trace, &background, error);
         Exploration exploration = {.search = search, .cursor = &cursor, .writer = writer};

@@ -17,9 +17,7 @@
 #define CONTROL_SHAPE "{s:I, s:I, s:I, s:I, s:o}"
 #define RANGE_SHAPE "{s:I, s:I, s:I, s:I}"
 
-enum {
-    CONTROL_VERSION = 1
-};
+enum { CONTROL_VERSION = 1 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 

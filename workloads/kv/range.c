@@ -8,10 +8,7 @@
 #include "util/array.h"
 #include "util/hash.h"
 
-enum {
-    WRITE_BEHIND = 128 << 10,
-    SCAN_BUFFER = 64 << 10
-};
+enum { WRITE_BEHIND = 128 << 10, SCAN_BUFFER = 64 << 10 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 

@@ -7,10 +7,7 @@
 #include "workloads/wal/policy.h"
 #include "workloads/wal/record.h"
 
-enum {
-    DEFAULT_SEGMENT_SIZE = 16 << 20,
-    CHECKPOINTS_RECYCLED_AHEAD = 4
-};
+enum { DEFAULT_SEGMENT_SIZE = 16 << 20, CHECKPOINTS_RECYCLED_AHEAD = 4 };
 
 KvStore *kv_store_new(const char *path)
 {

@@ -8,9 +8,7 @@
 
 typedef int64_t Key;
 
-enum {
-    KV_MAX_VALUE = 16 << 20
-};
+enum { KV_MAX_VALUE = 16 << 20 };
 
 /* Where one operation's time went. */
 typedef struct {
