@@ -27,8 +27,19 @@ static bool parse_format(Invocation *invocation, GError **error)
     return fail(error, "--format: '%s' is not table, csv or json", invocation->format_name);
 }
 
+/* People type -j4, as for make, which GLib does not take. */
+static void spell_out_jobs(char **words)
+{
+    for (char **word = words; *word; word++)
+        if (g_regex_match_simple("^-j[0-9]+$", *word, G_REGEX_RAW, 0)) {
+            g_autofree char *typed = *word;
+            *word = g_strconcat("--jobs=", typed + strlen("-j"), NULL);
+        }
+}
+
 bool cli_parse(Invocation *invocation, GError **error)
 {
+    spell_out_jobs(invocation->arguments);
     const Command *command = invocation->command;
     if (!g_option_context_parse_strv(invocation->context, &invocation->arguments, error)) {
         g_prefix_error(error, "usage: powercut %s %s (see --help): ", command->name,

@@ -34,8 +34,10 @@ void draft_begin(Draft *draft, Seq cut)
 
 void draft_keep(Draft *draft, EffectId id)
 {
-    if (draft->fates[id] == FATE_OPEN)
-        draft->fates[id] = FATE_KEPT;
+    if (draft->fates[id] != FATE_OPEN)
+        return;
+    draft->fates[id] = FATE_KEPT;
+    draft->has_new_keeps = true;
 }
 
 /* Not in what is whole or absent, nor between two sectors that persist together. */
@@ -49,7 +51,8 @@ static bool can_stop_at(const Plan *plan, Loss loss)
         return true;
     const EffectId first = effects->through[effect_at(effects, loss.effect)->seq - 1];
     const uint64_t sectors = loss.stopped_at / effects->sector - op->offset / effects->sector;
-    return !(plan_order(plan, first + (EffectId)sectors) & ORDER_HOLDS_PREVIOUS);
+    return first + sectors >= loss.effect ||
+           !(plan_order(plan, first + (EffectId)sectors) & ORDER_HOLDS_PREVIOUS);
 }
 
 void draft_lose(Draft *draft, Loss loss)
@@ -58,6 +61,8 @@ void draft_lose(Draft *draft, Loss loss)
         return;
     if (loss.stopped_at && !can_stop_at(draft->plan, loss))
         loss.stopped_at = 0;
+    draft->has_new_losses = true;
+    draft->has_new_keeps |= loss.stopped_at != 0;
     draft->fates[loss.effect] = loss.stopped_at ? FATE_STOPPED : FATE_LOST;
     if (loss.stopped_at)
         g_hash_table_insert(draft->stops, GUINT_TO_POINTER(loss.effect),
@@ -152,8 +157,11 @@ static void spread_keeps(Draft *draft)
 
 void draft_settle(Draft *draft)
 {
-    spread_losses(draft);
-    spread_keeps(draft);
+    if (draft->has_new_losses)
+        spread_losses(draft);
+    if (draft->has_new_keeps)
+        spread_keeps(draft);
+    draft->has_new_losses = draft->has_new_keeps = false;
 }
 
 static GArray *collect_losses(Draft *draft, bool with_open)

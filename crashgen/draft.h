@@ -17,6 +17,7 @@ typedef struct {
     GArray *pending; /* of EffectId */
     Fate *fates;     /* by effect; FATE_KEPT unless pending */
     GHashTable *stops;
+    bool has_new_losses, has_new_keeps; /* since it was settled */
 } Draft;
 
 Draft *draft_new(const Plan *plan);

@@ -193,7 +193,8 @@ static void split_content(Splitter *splitter)
         intervals_set(&history->allocated, (Range){last_sector_end, MAX_FILE_SIZE}, false);
     } else {
         if (op->kind == OP_WRITE) {
-            split_data(splitter, inode, range);
+            if (op->data || range.from < history->largest_size) /* new zeros are only a size */
+                split_data(splitter, inode, range);
             intervals_set(
                 &history->allocated,
                 (Range){sector_floor(splitter, range.from), sector_ceiling(splitter, range.to)},

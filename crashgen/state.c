@@ -62,7 +62,7 @@ static Range bytes_replaced(const Effect *effect)
 /* Gives the bytes of `area` that are still open to `op`, or for NULL to zeros. */
 static void paint(Extents *content, Intervals *open, Range area, const Op *op)
 {
-    for (Range part; !range_is_empty(part = intervals_next(*open, area));) {
+    for (Range part; !range_is_empty(part = intervals_next(*open, area)); area.from = part.to) {
         extents_put(content, part, op ? op_bytes_at(op, part.from) : NULL);
         intervals_set(open, part, false);
     }
@@ -110,7 +110,8 @@ static void rebuild_content(const Damage *damage, Inode *inode)
         if (range_is_empty(area) || (is_lost && !effect->is_fresh))
             continue;
         paint(&inode->content, &open, area, is_lost ? NULL : effect_op(damage->effects, id));
-        hull = intervals_hull(open);
+        if (area.from == hull.from || area.to == hull.to)
+            hull = intervals_hull(open);
     }
     for (Range part; !range_is_empty(part = intervals_next(open, hull));) {
         const Span span = extents_span(damage->start ? damage->start->content : NULL, part);

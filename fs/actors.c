@@ -7,7 +7,7 @@
 
 #include "util/file.h"
 
-enum { COMM_SIZE = 17, TITLE_SIZE = 80, OPEN_LIMIT = 128 };
+enum { COMM_SIZE = 17, TITLE_SIZE = 80, OPEN_LIMIT = 128, QUICKEST_EXEC_NANOSECONDS = 100 * 1000 };
 
 typedef struct {
     Fd comm_file; /* kept open: reading it again is the cheapest way to notice an exec */
@@ -17,6 +17,8 @@ typedef struct {
 struct Actors {
     GHashTable *by_pid;
     char title[TITLE_SIZE];
+    uint32_t last_pid;
+    int64_t last_time;
 };
 
 static void actor_free(void *actor)
@@ -60,8 +62,14 @@ static const char *title_of(Actors *actors, uint32_t pid, const char *comm)
     return is_retitled ? g_strchomp(actors->title) : comm;
 }
 
-const char *actors_new_name(Actors *actors, uint32_t pid)
+const char *actors_new_name(Actors *actors, uint32_t pid, int64_t now)
 {
+    const bool is_busy =
+        pid == actors->last_pid && now - actors->last_time < QUICKEST_EXEC_NANOSECONDS;
+    actors->last_pid = pid;
+    actors->last_time = now;
+    if (is_busy)
+        return NULL;
     char comm[COMM_SIZE];
     Actor *actor = g_hash_table_lookup(actors->by_pid, GUINT_TO_POINTER(pid));
     ssize_t length = actor ? pread(actor->comm_file, comm, sizeof comm, 0) : -1;

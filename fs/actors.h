@@ -9,4 +9,4 @@ Actors *actors_new(void);
 void actors_free(Actors *actors);
 
 /* The thread's name if it is new or has changed, else NULL. Valid until the next call. */
-const char *actors_new_name(Actors *actors, uint32_t pid);
+const char *actors_new_name(Actors *actors, uint32_t pid, int64_t now);

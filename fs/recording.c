@@ -27,6 +27,12 @@ struct Recording {
     GThread *server;
 };
 
+static bool prepare_trace(Fs *fs)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&fs->mutex);
+    return writer_prepare(fs->writer);
+}
+
 static void *serve(void *context)
 {
     const Recording *recording = context;
@@ -45,6 +51,8 @@ static void *serve(void *context)
         if (is_idle || now - last_poll > G_TIME_SPAN_MILLISECOND) {
             poll(events, G_N_ELEMENTS(events), is_idle ? -1 : 0);
             last_poll = now;
+        } else if (served == SERVED_NONE && prepare_trace(recording->fs)) {
+            last_request = now;
         } else if (served == SERVED_NONE) {
             sched_yield();
         }

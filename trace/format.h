@@ -6,7 +6,8 @@
  *
  * A record is a RecordHeader, then name and new_name, each with its NUL, then `length` bytes of
  * data if has_data is 1. A file that stops before RECORD_END is a recording that was killed: it
- * is valid up to its last whole record. A checksum that does not match is damage. */
+ * is valid up to its last whole record, after which may come one that begins with RECORD_LEAD
+ * zeros, and then only zeros. A checksum that does not match is damage. */
 #pragma once
 
 #include <stddef.h>
@@ -18,7 +19,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "records are stored as they lie in memory");
 
 #define TRACE_MAGIC "powercut-trace\n"
-enum { TRACE_VERSION = 1 };
+enum { TRACE_VERSION = 1, RECORD_LEAD = 8 };
 
 typedef struct {
     char magic[sizeof TRACE_MAGIC];

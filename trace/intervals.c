@@ -24,9 +24,11 @@ void intervals_set(Intervals *intervals, Range range, int32_t value)
 
 Range intervals_next(Intervals intervals, Range range)
 {
+    if (range_is_empty(range))
+        return range;
     if (!intervals_at(intervals, range.from)) {
         range.from++;
-        if (!map_ceiling(intervals, &range.from))
+        if (!map_ceiling(intervals, &range.from) || range.from >= range.to)
             return (Range){0, 0};
     }
     uint64_t end = range.from + 1;

@@ -37,6 +37,11 @@ static ReadResult read_record(Reader *reader, RecordHeader *header, Op *op)
     if (!stored)
         return READ_CUT_SHORT;
     memcpy(header, stored, sizeof *header);
+    if (bytes_are_zero(stored, RECORD_LEAD)) {
+        const size_t left = (size_t)(reader->end - stored);
+        const size_t rest = MAX(left - MIN(left, 2 * (size_t)MAX_WRITE), sizeof *header);
+        return bytes_are_zero(reader->end - rest, rest) ? READ_CUT_SHORT : READ_DAMAGED;
+    }
     if (header->header_checksum != record_header_checksum(header))
         return READ_DAMAGED;
     const char *name = (const char *)take(reader, header->name_size);

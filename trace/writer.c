@@ -1,6 +1,7 @@
 #include "trace/writer.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -11,6 +12,8 @@
 /* Trees point at the data in the file, which is mapped a window at a time as it grows. */
 enum { WINDOW_SIZE = 256 << 20, MAX_TEXT = UINT16_MAX - 1 };
 
+enum { PAGE = 4096, PREPARED_STEP = 32 << 10, GROWTH = 4 << 20 };
+
 typedef struct {
     uint8_t *start;
     uint64_t offset;
@@ -19,6 +22,9 @@ typedef struct {
 struct Writer {
     Fd fd;
     uint64_t size;
+    uint64_t file_size;   /* may run ahead, as zeros */
+    uint64_t prepared;    /* up to here the last window can be stored into with no fault */
+    uint64_t last_length; /* of the data of the last write: the next may be alike */
     GArray *windows;
     int failure;
 };
@@ -77,6 +83,30 @@ static int remember_failure(Writer *writer)
     return cause;
 }
 
+static int trim(Writer *writer)
+{
+    writer->prepared = 0;
+    writer->file_size = writer->size;
+    return ftruncate(writer->fd, (off_t)writer->size) == 0 ? 0 : errno;
+}
+
+/* The first bytes go last, in one store: a kill in between leaves zeros there, which end the trace.
+ */
+static void store(Writer *writer, const struct iovec *parts, int count)
+{
+    const Window *window = &ARRAY_LAST(writer->windows, Window);
+    uint8_t *start = window->start + (writer->size - window->offset), *end = start + RECORD_LEAD;
+    for (int i = 0; i < count; i++) {
+        const size_t skipped = i ? 0 : RECORD_LEAD;
+        if (parts[i].iov_len)
+            end =
+                mempcpy(end, (const char *)parts[i].iov_base + skipped, parts[i].iov_len - skipped);
+    }
+    atomic_signal_fence(memory_order_release);
+    memcpy(start, parts[0].iov_base, RECORD_LEAD);
+    writer->size += (uint64_t)(end - start);
+}
+
 static int append(Writer *writer, const struct iovec *parts, int count)
 {
     const ssize_t written = pwritev(writer->fd, parts, count, (off_t)writer->size);
@@ -89,7 +119,7 @@ static int append(Writer *writer, const struct iovec *parts, int count)
             !file_write_at(writer->fd, (const char *)parts[i].iov_base + skipped,
                            parts[i].iov_len - skipped, end + skipped)) {
             const int cause = remember_failure(writer);
-            return ftruncate(writer->fd, (off_t)writer->size) == 0 ? cause : errno;
+            return trim(writer) ?: cause;
         }
         done -= skipped;
         end += parts[i].iov_len;
@@ -131,7 +161,11 @@ static int append_record(Writer *writer, unsigned kind, const Op *op)
         {(void *)op->new_name, header.new_name_size},
         {(void *)op->data, op->data ? op->length : 0},
     };
-    return append(writer, parts, G_N_ELEMENTS(parts));
+    if (writer->size + sizeof header + parts[1].iov_len + parts[2].iov_len + parts[3].iov_len >
+        writer->prepared)
+        return append(writer, parts, G_N_ELEMENTS(parts));
+    store(writer, parts, G_N_ELEMENTS(parts));
+    return 0;
 }
 
 int writer_begin(Writer *writer, const char *directory, const char *workload, bool sees_sync)
@@ -176,11 +210,35 @@ static int map_ahead(Writer *writer)
                                     ARRAY_LAST(writer->windows, Window).offset + WINDOW_SIZE)
         return 0;
     const uint64_t offset = writer->size / MAX_WRITE * MAX_WRITE;
-    uint8_t *start = mmap(NULL, WINDOW_SIZE, PROT_READ, MAP_SHARED, writer->fd, (off_t)offset);
+    uint8_t *start =
+        mmap(NULL, WINDOW_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, writer->fd, (off_t)offset);
     if (start == MAP_FAILED)
         return remember_failure(writer);
+    writer->prepared = 0;
     ARRAY_PUSH(writer->windows, Window, start, offset);
     return 0;
+}
+
+bool writer_prepare(Writer *writer)
+{
+    if (!writer->windows->len ||
+        writer->prepared >= writer->size + writer->last_length + PREPARED_STEP)
+        return false;
+    const Window *window = &ARRAY_LAST(writer->windows, Window);
+    const uint64_t from = MAX(writer->prepared, writer->size / PAGE * PAGE),
+                   to = from + PREPARED_STEP;
+    if (to > window->offset + WINDOW_SIZE)
+        return false;
+    if (to + PAGE > writer->file_size) {
+        if (ftruncate(writer->fd, (off_t)(to + GROWTH)) != 0)
+            return false;
+        writer->file_size = to + GROWTH;
+    }
+    /* On a full disk this fails where a store would raise SIGBUS, and the next write tells why. */
+    if (madvise(window->start + (from - window->offset), to - from, MADV_POPULATE_WRITE) != 0)
+        return false;
+    writer->prepared = to;
+    return true;
 }
 
 int writer_commit(Writer *writer, Tree *tree, const Op *op)
@@ -193,15 +251,17 @@ int writer_commit(Writer *writer, Tree *tree, const Op *op)
     if (refusal)
         return refusal;
     const Window *window = &ARRAY_LAST(writer->windows, Window);
-    if (stored.data)
+    if (stored.data) {
         stored.data = window->start + (writer->size - op->length - window->offset);
+        writer->last_length = op->length;
+    }
     tree_apply(tree, &stored);
     return 0;
 }
 
 int writer_finish(Writer *writer)
 {
-    return append_record(writer, RECORD_END, &(Op){0});
+    return append_record(writer, RECORD_END, &(Op){0}) ?: trim(writer);
 }
 
 int writer_failure(const Writer *writer)
@@ -220,10 +280,9 @@ GBytes *writer_contents(const Writer *writer)
 
 int writer_rewind(Writer *writer)
 {
-    unmap_from(writer, 1);
     /* A little is left in place: writing over cached pages is cheaper than getting new ones. */
-    if (writer->size > 16 * (uint64_t)MAX_WRITE && ftruncate(writer->fd, 0) != 0)
-        return errno;
+    const bool is_large = writer->size > 16 * (uint64_t)MAX_WRITE;
+    unmap_from(writer, 1);
     writer->size = 0;
-    return 0;
+    return is_large ? trim(writer) : 0;
 }

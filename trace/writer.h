@@ -27,6 +27,10 @@ int writer_append_records(Writer *writer, GBytes *records);
 int writer_commit(Writer *writer, Tree *tree, const Op *op);
 int writer_finish(Writer *writer);
 
+/* For idle moments: readies the file, a little at a time, so that the next record needs no system
+ * call. False if there is nothing to do. */
+bool writer_prepare(Writer *writer);
+
 /* The first error of the file itself, such as a full disk, or 0. */
 int writer_failure(const Writer *writer);
 /* A copy of all that was appended; NULL with errno set if it cannot be read. */
