@@ -116,6 +116,10 @@ static void on_fsync(fuse_req_t request, fuse_ino_t node, int data_only,
     fuse_reply_err(request, 0);
 }
 
+static void say_nothing(enum fuse_log_level level, const char *format, va_list arguments)
+{
+}
+
 static void *serve(void *session)
 {
     fuse_session_loop(session);
@@ -148,6 +152,7 @@ int main(int count, char **words)
     int status = 1;
     g_spawn_sync(NULL, words + 2, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN, NULL,
                  NULL, NULL, NULL, &status, NULL);
+    fuse_set_log_func(say_nothing); /* the server is cut off in the middle of a read */
     fuse_session_unmount(session);
     return status != 0;
 }

@@ -15,7 +15,7 @@
 #include "util/process.h"
 
 /* Most of a round trip is the waking of a core, so the server stays awake between requests. */
-enum { SPIN_MICROSECONDS = 100 };
+enum { SPIN_MICROSECONDS = 100, SPINS_PER_YIELD = 16 };
 
 struct Recording {
     char *directory, *trace_path;
@@ -37,7 +37,7 @@ static void *serve(void *context)
 {
     const Recording *recording = context;
     struct pollfd events[] = {{fs_device(recording->fs), POLLIN, 0}, {recording->stop, POLLIN, 0}};
-    int64_t last_request = 0, last_poll = 0;
+    int64_t last_request = 0, last_poll = 0, spins = 0;
     while (!events[1].revents) {
         const Served served = fs_serve_one(recording->fs);
         const int64_t now = g_get_monotonic_time();
@@ -53,7 +53,7 @@ static void *serve(void *context)
             last_poll = now;
         } else if (served == SERVED_NONE && prepare_trace(recording->fs)) {
             last_request = now;
-        } else if (served == SERVED_NONE) {
+        } else if (served == SERVED_NONE && ++spins % SPINS_PER_YIELD == 0) {
             sched_yield();
         }
     }
