@@ -88,7 +88,7 @@ const Command kv_command = {
         "is a server, on which it writes to the table kv. Without --duration or --max-ops the "
         "load\n"
         "runs until it is interrupted.\n\n"
-        "Examples:\n"
+        "Example:\n"
         "  powercut kv /var/tmp/kv --read-percent 50 --max-rate 5000 --duration 10s\n"
         "  powercut run d --check 'powercut kv d --verify' -- powercut kv d --max-ops 200 \\\n"
         "      --max-block-bytes 1000 --segment-size 16kB --range-max-bytes 16kB\n",

@@ -20,11 +20,11 @@ record_case() {
 @test "the models allow every state that their kernels show on random workloads" {
     need_kernels
     for filesystem in ext4 xfs btrfs; do
-        timeout 200 "$BUILD/bench/compare_models" $filesystem 2 1-20 >$filesystem 3>&- &
+        timeout 200 "$BUILD/bench/compare_models" $filesystem 2 1-20 >$filesystem.log 3>&- &
         pids+=($!)
     done
-    for pid in "${pids[@]}"; do wait "$pid" || { cat ext4 xfs btrfs && false; }; done
-    same "$(cat ext4 xfs btrfs | grep -c '20 workloads.* 0 lacking')" 3
+    for pid in "${pids[@]}"; do wait "$pid" || { cat ./*.log && false; }; done
+    same "$(cat ./*.log | grep -c '20 workloads.* 0 lacking')" 3
 }
 
 @test "ext4 loses a rename under a synced overwrite; xfs and btrfs do not, nor ext4 with data=journal" {

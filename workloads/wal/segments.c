@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "workloads/wal/policy.h"
@@ -38,11 +39,15 @@ uint64_t wal_install(Wal *wal, const char *path, uint64_t first, uint64_t last, 
 /* Written, not allocated, so that a commit's fdatasync has no metadata to wait for. */
 static Fd create_zeroed(Wal *wal, const char *path)
 {
-    static const uint8_t zeros[ZERO_CHUNK];
     const uint64_t size = wal->options.segment_size;
+    const size_t chunk = MIN(size, (uint64_t)ZERO_CHUNK);
+    /* Touched first: FUSE splits a write at a page fault, and a schedule would not replay exactly.
+     */
+    g_autofree uint8_t *zeros = g_malloc(chunk);
+    explicit_bzero(zeros, chunk);
     const Fd fd = wal_open_file(wal, path, O_WRONLY | O_CREAT | O_EXCL);
-    for (uint64_t at = 0; at < size; at += ZERO_CHUNK)
-        wal_write(wal, fd, path, zeros, MIN(size, (uint64_t)ZERO_CHUNK), at);
+    for (uint64_t at = 0; at < size; at += chunk)
+        wal_write(wal, fd, path, zeros, chunk, at);
     return fd;
 }
 
