@@ -18,6 +18,14 @@ void g_mutex_lock(GMutex *mutex)
     __tsan_acquire(mutex);
 }
 
+gboolean g_mutex_trylock(GMutex *mutex)
+{
+    const gboolean is_taken = REAL(g_mutex_trylock)(mutex);
+    if (is_taken)
+        __tsan_acquire(mutex);
+    return is_taken;
+}
+
 void g_mutex_unlock(GMutex *mutex)
 {
     __tsan_release(mutex);
@@ -45,6 +53,13 @@ void g_async_queue_push(GAsyncQueue *queue, gpointer data)
     REAL(g_async_queue_push)(queue, data);
 }
 
+gpointer g_async_queue_pop(GAsyncQueue *queue)
+{
+    gpointer data = REAL(g_async_queue_pop)(queue);
+    __tsan_acquire(queue);
+    return data;
+}
+
 gpointer g_async_queue_try_pop(GAsyncQueue *queue)
 {
     gpointer data = REAL(g_async_queue_try_pop)(queue);
@@ -57,6 +72,21 @@ gpointer g_async_queue_timeout_pop(GAsyncQueue *queue, guint64 timeout)
     gpointer data = REAL(g_async_queue_timeout_pop)(queue, timeout);
     __tsan_acquire(queue);
     return data;
+}
+
+static _Thread_local GDestroyNotify clear_box;
+
+static void acquire_and_clear(gpointer box)
+{
+    __tsan_acquire(box);
+    clear_box(box);
+}
+
+void g_atomic_rc_box_release_full(gpointer mem_block, GDestroyNotify clear_func)
+{
+    __tsan_release(mem_block);
+    clear_box = clear_func;
+    REAL(g_atomic_rc_box_release_full)(mem_block, clear_func ? acquire_and_clear : NULL);
 }
 
 /* A pool's function is wrapped, so that a task begins after its push and ends before the free. */
