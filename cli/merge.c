@@ -17,8 +17,7 @@ static Status run(Invocation *invocation, GError **error)
     for (char **path = invocation->arguments; results && *path; path++)
         if (!results_merge(results, *path, error))
             return STATUS_ERROR;
-    return status_of(results && print_campaigns(results, NULL, invocation->format, error) &&
-                     (invocation->format != FORMAT_TABLE || print_findings(results, NULL, error)));
+    return status_of(results && print_overview(results, invocation->format, error));
 }
 
 const Command merge_command = {

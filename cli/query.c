@@ -12,8 +12,7 @@ static Status run(Invocation *invocation, GError **error)
     if (invocation->arguments[0])
         return status_of(
             results_print(results, invocation->arguments[0], invocation->format, NULL, error));
-    return status_of(print_campaigns(results, NULL, invocation->format, error) &&
-                     (invocation->format != FORMAT_TABLE || print_findings(results, NULL, error)));
+    return status_of(print_overview(results, invocation->format, error));
 }
 
 const Command query_command = {

@@ -47,6 +47,12 @@ bool print_findings(Results *results, const char *ids, GError **error)
     return true;
 }
 
+bool print_overview(Results *results, Format format, GError **error)
+{
+    return print_campaigns(results, NULL, format, error) &&
+           (format != FORMAT_TABLE || print_findings(results, NULL, error));
+}
+
 void print_explanation(Replica *replica, const char *results_path)
 {
     g_autoptr(GArray) paragraphs = explain(replica, results_path);

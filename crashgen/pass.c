@@ -181,6 +181,12 @@ static int smallest_first(gconstpointer first, gconstpointer second)
     return COMPARE(a->size, b->size) ?: COMPARE(a->order, b->order);
 }
 
+static bool adds_nothing(const Plan *plan, const Plan *baseline)
+{
+    return baseline && memcmp(plan->durable_at, baseline->durable_at,
+                              effects_count(plan->effects) * sizeof(Seq)) == 0;
+}
+
 void pass_run(Pass *pass, const Verdict *final)
 {
     Judge *judge = pass->judge;
@@ -201,7 +207,7 @@ void pass_run(Pass *pass, const Verdict *final)
         pass, state_new(plan->effects, &judge->cursor, plan->trace->last, ARRAY_NEW(Loss)), final);
     if (plan->model->kernel)
         search_kernel(pass);
-    else
+    else if (!adds_nothing(plan, pass->baseline))
         pass->ledger->has_gaps |= !search_run(&pass->search);
     drain_to(pass, 0);
     if (pass->workers)

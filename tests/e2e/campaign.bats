@@ -2,12 +2,6 @@
 # shellcheck disable=SC2016
 load common
 
-# Forty files, each acknowledged with no sync of its data.
-record_unsynced_files() {
-    powercut record d -o t -- sh -c 'for i in $(seq 40); do echo $i >d/f$i; sync d; echo $i >>"$POWERCUT_ACKS"; done'
-    CHECK='for i in $(cat "$POWERCUT_ACKS"); do test -s d/f$i || exit 1; done'
-}
-
 @test "many failures with one cause are one finding, shrunk to one operation" {
     record_unsynced_files
     run -1 powercut check t --check "$CHECK" --states 300

@@ -95,3 +95,10 @@ says() {
 fingerprint() {
     (cd "$1" && timeout 60 tar --sort=name --mtime=@0 -cf - . | sha256sum)
 }
+
+# Forty files, each acknowledged with no sync of its data.
+# shellcheck disable=SC2016,SC2034
+record_unsynced_files() {
+    powercut record d -o t -- sh -c 'for i in $(seq 40); do echo $i >d/f$i; sync d; echo $i >>"$POWERCUT_ACKS"; done'
+    CHECK='for i in $(cat "$POWERCUT_ACKS"); do test -s d/f$i || exit 1; done'
+}

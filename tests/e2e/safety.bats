@@ -3,10 +3,6 @@
 # shellcheck disable=SC2016
 load common
 
-record_files() {
-    powercut record d -o t -- sh -c 'for i in $(seq 30); do echo $i >d/f$i; echo $i >>"$POWERCUT_ACKS"; done'
-}
-
 is_gone() {
     ! kill -0 "$1" 2>/dev/null || grep -q '^State:.Z' "/proc/$1/status"
 }
@@ -37,7 +33,7 @@ stop_servers() {
 }
 
 @test "kill -9 of a campaign keeps the outcomes so far, and leaves no checker" {
-    record_files
+    record_unsynced_files
     run timeout -s KILL 2 "$BUILD/powercut" check t --no-reuse --check 'ls d; setsid sleep 100 & echo $! >>pids; sleep 0.02'
     same "$(sql 'SELECT states > 10, states = (SELECT count(*) FROM outcomes), exhaustive FROM campaigns')" 1,1,0
     while read -r pid; do eventually is_gone "$pid"; done <pids
@@ -65,7 +61,7 @@ stop_servers() {
 
 @test "a full disk under the results is a clear error, and earlier campaigns stay" {
     mount_small 400k
-    record_files
+    record_unsynced_files
     powercut check t --check 'ls d' --states 5 --db small/r.db
     run -2 powercut check t --check 'ls d; head -c 20000 /dev/urandom' --db small/r.db
     says "disk is full"
@@ -73,7 +69,7 @@ stop_servers() {
 }
 
 @test "two campaigns write one database while a third command reads it" {
-    record_files
+    record_unsynced_files
     powercut check t --check 'ls d' --states 1
     for seed in 1 2; do
         powercut check t --check 'ls d' --no-reuse --states 800 --seed $seed 3>&- &
@@ -106,7 +102,7 @@ keep"; else powercut restore outer/d && grep keep outer/d/k && cat outer/d/[ab] 
 }
 
 @test "a damaged or newer file is status 2 with a message" {
-    record_files
+    record_unsynced_files
     run -1 powercut check t --check 'test -s d/f1' --states 20
     id=$(sql 'SELECT min(id) FROM findings')
     cp t newer && printf '\x02' | dd of=newer bs=1 seek=16 conv=notrunc status=none

@@ -3,11 +3,6 @@
 # shellcheck disable=SC2016
 load common
 
-record_unsynced_files() {
-    powercut record d -o t -- sh -c 'for i in $(seq 20); do echo $i >d/f$i; sync d; echo $i >>"$POWERCUT_ACKS"; done'
-    CHECK='for i in $(cat "$POWERCUT_ACKS"); do test -s d/f$i || exit 1; done'
-}
-
 @test "the shards together check exactly the states of the whole" {
     record_unsynced_files
     powercut check t --check 'ls d' --states 300 --db whole.db
@@ -15,7 +10,7 @@ record_unsynced_files() {
     digests() { for db in "$@"; do sql 'SELECT digest FROM outcomes' --db "$db"; done | sort; }
     same "$(digests ./?.db)" "$(digests whole.db)"
     powercut merge 1.db 2.db 3.db
-    same "$(sql 'SELECT count(*), states, operations FROM campaigns')" "1,300,80"
+    same "$(sql 'SELECT count(*), states, operations FROM campaigns')" "1,300,160"
     same "$(digests powercut.db)" "$(digests whole.db)"
     run -2 powercut check t --check 'ls d' --shard 0/3
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <glib.h>
 #include <sanitizer/tsan_interface.h>
+#include <semaphore.h>
 
 #define REAL(name)                                                                                 \
     ({                                                                                             \
@@ -72,6 +73,14 @@ gpointer g_async_queue_timeout_pop(GAsyncQueue *queue, guint64 timeout)
     gpointer data = REAL(g_async_queue_timeout_pop)(queue, timeout);
     __tsan_acquire(queue);
     return data;
+}
+
+/* This one is the C library's, but newer than TSan. */
+int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *deadline)
+{
+    const int result = REAL(sem_clockwait)(semaphore, clock, deadline);
+    __tsan_acquire(semaphore);
+    return result;
 }
 
 static _Thread_local GDestroyNotify clear_box;
