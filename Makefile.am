@@ -238,7 +238,7 @@ uninstall-local:
 	rm -f "$(DESTDIR)$(completiondir)/powercut"
 
 EXTRA_DIST = README.md CHANGELOG.md LICENSE cli/completion.bash report/page.html results/merge.sql \
-	results/schema.sql workloads/postgres/setup.sql bench/run bench/models bench/kv debian docs \
+	results/schema.sql workloads/postgres/setup.sql bench/cases bench/run bench/models bench/kv debian docs \
 	recipes scripts tests/e2e tests/fixtures tests/litmus
 
 print-lint-flags:

@@ -4,7 +4,7 @@
  *   meta    create, write 4 KiB, fsync, close, rename, fsync the directory, unlink
  *   stream  1 MiB appended, all different
  *   reread  8 KiB read from anywhere in a cached 16 MiB file
- *   append  10 KiB appended to one of a hundred files, with a sync now and then */
+ *   append  12 KiB appended to one of a hundred files, with a sync now and then */
 #include <err.h>
 #include <fcntl.h>
 #include <glib.h>
@@ -66,8 +66,8 @@ static void append(int directory, long round)
     char name[16];
     snprintf(name, sizeof name, "f%ld", round / 50 % FILES);
     const int file = (int)must(openat(directory, name, O_WRONLY | O_CREAT | O_APPEND, 0644));
-    vary(10 * KIB, round);
-    must(write(file, data, 10 * KIB));
+    vary(12 * KIB, round);
+    must(write(file, data, 12 * KIB));
     must(round % 50 == 49 ? fsync(file) : 0);
     must(close(file));
 }

@@ -67,9 +67,17 @@ Recording *start_recording(const Invocation *invocation, RecordingFlags *flags, 
     return recording_start(&options, error);
 }
 
-static bool run_workload(Recording *recording, char **command, GError **error)
+static void send_output_to_errors(void *unused)
 {
-    Workload *workload = workload_start(recording, command, NULL, NULL, error);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+static bool run_workload(Recording *recording, const Invocation *invocation, GError **error)
+{
+    /* JSON and CSV are for a program, which must get nothing else. */
+    Workload *workload = workload_start(
+        recording, invocation->workload,
+        invocation->format == FORMAT_TABLE ? NULL : send_output_to_errors, NULL, error);
     if (!workload)
         return false;
     const int status = workload_wait(workload);
@@ -86,7 +94,7 @@ bool record_workload(const Invocation *invocation, RecordingFlags *flags, Trace 
     if (!recording)
         return false;
     g_autoptr(GError) workload_error = NULL;
-    const bool has_run = run_workload(recording, invocation->workload, &workload_error);
+    const bool has_run = run_workload(recording, invocation, &workload_error);
     /* Our own failure comes first: it may be why the workload failed. */
     if (!recording_finish(recording, has_run ? trace : NULL, error))
         return false;

@@ -233,6 +233,7 @@ static void explain_models(Explainer *explainer)
                                            [ALLOWS_WITH_MORE] =
                                                "only with later operations lost too by"};
     Replica *replica = explainer->replica;
+    g_autoptr(Digester) digester = digester_new();
     GString *names[G_N_ELEMENTS(headings)] = {NULL};
     for (const Model *model = all_models; model->name; model++) {
         if (model->kernel && model != replica->plan->model)
@@ -240,7 +241,7 @@ static void explain_models(Explainer *explainer)
         const Allowance allowance =
             model == replica->plan->model
                 ? ALLOWS_STATE
-                : model_allows(model, replica->effects, &replica->cursor, replica->state);
+                : model_allows(model, replica->effects, &replica->cursor, digester, replica->state);
         names[allowance] =
             names[allowance] ? g_string_append(names[allowance], ", ") : g_string_new(NULL);
         g_string_append(names[allowance], model->name);

@@ -1,7 +1,6 @@
 #include "crashgen/portability.h"
 
 #include "crashgen/search.h"
-#include "trace/digest.h"
 
 /* Other losses, or another cut with the same acks and syncs, can give the same state. They are
  * searched for as far as is quick. */
@@ -34,11 +33,10 @@ static bool promises_something(const Op *op)
 }
 
 Allowance model_allows(const Model *model, const Effects *effects, Cursor *cursor,
-                       const State *state)
+                       Digester *digester, const State *state)
 {
     g_autoptr(Plan) plan = plan_new(effects, model);
     g_autoptr(Draft) draft = draft_new(plan);
-    g_autoptr(Digester) digester = digester_new();
     g_autoptr(GHashTable) seen = hash_table_new(NULL);
     Search search = {.plan = plan,
                      .budget = SEARCH_BUDGET,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "crashgen/draft.h"
+#include "trace/digest.h"
 
 typedef enum {
     ALLOWS_NOT,
@@ -10,4 +11,4 @@ typedef enum {
 } Allowance;
 
 Allowance model_allows(const Model *model, const Effects *effects, Cursor *cursor,
-                       const State *state);
+                       Digester *digester, const State *state);

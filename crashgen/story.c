@@ -62,8 +62,11 @@ GPtrArray *story_lines(Cursor *cursor, Seq lost, Seq cut)
             lines->pdata[lines->len - 1] = g_strconcat(line, "; ", step, NULL);
             g_free(line);
         } else {
+            const char *name = is_same_actor ? "" : (op->actor ?: "?");
+            if (strlen(name) > NAME_WIDTH)
+                g_ptr_array_add(lines, g_strdup(name));
             g_ptr_array_add(lines, g_strdup_printf("%-*s %s", NAME_WIDTH,
-                                                   is_same_actor ? "" : (op->actor ?: "?"), step));
+                                                   strlen(name) > NAME_WIDTH ? "" : name, step));
         }
         previous = op;
     }

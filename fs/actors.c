@@ -59,6 +59,10 @@ static const char *title_of(Actors *actors, uint32_t pid, const char *comm)
     const bool is_retitled = read(arguments, actors->title, TITLE_SIZE - 1) > 0 &&
                              g_str_has_prefix(actors->title, comm) &&
                              actors->title[strlen(comm)] == ':';
+    /* A backend adds what it is doing after its client, and that will not stay true. */
+    char *client_end = strpbrk(actors->title, "])");
+    if (client_end)
+        client_end[1] = '\0';
     return is_retitled ? g_strchomp(actors->title) : comm;
 }
 

@@ -112,3 +112,7 @@ fail_once() {
         says "${options##* }"
     done
 }
+
+@test "a workload's output stays out of JSON" {
+    same "$(powercut run d -j1 --format json --check 'ls d' -- sh -c 'echo chatter; touch d/f' | jq '.[0].states')" 2
+}
