@@ -12,6 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "util/mounts.h"
+
 #define FOR_EVER 86400.0
 
 /* A node id is its file's address. */
@@ -116,10 +118,6 @@ static void on_fsync(fuse_req_t request, fuse_ino_t node, int data_only,
     fuse_reply_err(request, 0);
 }
 
-static void say_nothing(enum fuse_log_level level, const char *format, va_list arguments)
-{
-}
-
 static void *serve(void *session)
 {
     fuse_session_loop(session);
@@ -148,11 +146,11 @@ int main(int count, char **words)
         count < 3 ? NULL : fuse_session_new(&arguments, &handlers, sizeof handlers, NULL);
     if (!session || fuse_session_mount(session, words[1]) != 0)
         errx(2, "usage: floor DIR COMMAND...");
-    g_thread_new("floor", serve, session);
+    GThread *server = g_thread_new("floor", serve, session);
     int status = 1;
     g_spawn_sync(NULL, words + 2, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN, NULL,
                  NULL, NULL, NULL, &status, NULL);
-    fuse_set_log_func(say_nothing); /* the server is cut off in the middle of a read */
-    fuse_session_unmount(session);
+    if (mount_detach(words[1])) /* which ends the server's loop */
+        g_thread_join(server);
     return status != 0;
 }

@@ -1,9 +1,9 @@
 /* The fourth stage: seeded random cuts and subsets. */
 #include "crashgen/stages.h"
 
-/* A subset is drawn from this many neighbouring effects at most. Scattering losses over more makes
- * a state that is slow to build and to shrink, and no likelier to fail. */
-enum { WINDOW = 2048 };
+/* A subset is drawn from neighbouring effects, mostly few. Scattering losses over many makes a
+ * state that is slow to build and to shrink, and little likelier to fail. */
+enum { SMALLEST_WINDOW = 64, LARGEST_WINDOW = 2048, WIDE_ONE_IN = 16 };
 
 static void lose_or_stop(Search *search, EffectId id)
 {
@@ -59,7 +59,8 @@ static GArray *realize_subset(void *stage, const Candidate *candidate)
 {
     Search *search = stage;
     const GArray *pending = search->draft->pending;
-    const guint count = MIN(pending->len, (guint)WINDOW);
+    const guint window = search_below(search, WIDE_ONE_IN) ? SMALLEST_WINDOW : LARGEST_WINDOW;
+    const guint count = MIN(pending->len, window);
     const guint first = search_below(search, pending->len - count + 1);
     const Grain grain = search_below(search, GRAINS);
     const uint32_t salt = g_rand_int(search->random);
