@@ -47,9 +47,9 @@ load common
 
 @test "reuse saves runs and never changes a verdict or an output" {
     powercut record d -o t -- random_calls 5 150 d >/dev/null
-    check='cat d/a d/d/a | cksum; ls d/e; stat -c "%s %Y %a" d/b; echo x >>d/c; cksum <d/c; rmdir d/d; true'
-    powercut check t --check "$check" --states 400
-    powercut check t --check "$check" --states 400 --no-reuse
+    meddler='cat d/a d/d/a | cksum; ls d/e; stat -c "%s %Y %a" d/b; echo x >>d/c; cksum <d/c; rmdir d/d; true'
+    powercut check t --check "$meddler" --states 400
+    powercut check t --check "$meddler" --states 400 --no-reuse
     same "$(sql 'SELECT checker_runs < states FROM campaigns ORDER BY id')" $'1\n0'
     same "$(sql 'SELECT count(*) FROM (SELECT DISTINCT digest, verdict, output FROM outcomes)')" 400
 }
