@@ -19,7 +19,7 @@ enum { SPIN_MICROSECONDS = 100, SPINS_PER_YIELD = 16 };
 
 struct Recording {
     char *directory, *trace_path;
-    bool discard, is_temporary;
+    bool discard, is_temporary, is_nameless;
     Fd real, trace_file, stop, unmounted;
     dev_t real_device;
     Fs *fs;
@@ -65,7 +65,7 @@ static void recording_free(Recording *recording)
     tree_clear(&recording->start);
     g_clear_pointer(&recording->fs, fs_free);
     stale_mount_clear(recording->directory);
-    if (recording->is_temporary)
+    if (recording->is_temporary && !recording->is_nameless)
         unlink(recording->trace_path);
     fd_close(&recording->real);
     fd_close(&recording->trace_file);
@@ -106,6 +106,9 @@ static bool create_trace(Recording *recording, const char *path, GError **error)
             return false;
     } else {
         recording->trace_file = g_mkstemp_full(recording->trace_path, O_RDWR | O_CLOEXEC, 0600);
+        /* Only `restore` needs the name. Without one, a kill leaves nothing behind. */
+        recording->is_nameless =
+            recording->trace_file >= 0 && recording->discard && unlink(recording->trace_path) == 0;
     }
     /* Until the recording has started, there is nothing in it to keep. */
     recording->is_temporary = recording->trace_file >= 0;

@@ -149,3 +149,9 @@ keep"; else powercut restore outer/d && grep keep outer/d/k && cat outer/d/[ab] 
     done
     same "$(sql 'SELECT count(DISTINCT campaign) FROM findings')" 3
 }
+
+@test "a discarded recording has no temporary trace for a kill to leave behind" {
+    mkdir tmp
+    TMPDIR=$WORK/tmp powercut run d --discard --check 'ls d' -- sh -c 'echo a >d/f; ls tmp >seen'
+    same "$(grep -c '\.trace$' seen)" 0
+}
