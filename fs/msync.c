@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "fs/request.h"
+#include "fs/stacks_maps.h"
 
 enum { PAGE = 4096, PATIENCE = 2000 };
 
@@ -40,18 +41,13 @@ static Range mapped_range(uint32_t pid, Ino ino, Range addresses)
     g_autofree char *maps = range_is_empty(addresses) ? NULL : read_proc(pid, "maps");
     g_auto(GStrv) lines = g_strsplit(maps ?: "", "\n", -1);
     Range range = {UINT64_MAX, 0};
-    for (char **line = lines; *line; line++) {
-        g_auto(GStrv) fields = g_strsplit_set(*line, " -", 3); /* start-end rest */
-        if (g_strv_length(fields) < 3)
+    for (char **line = lines; *line && **line; line++) {
+        const Mapping mapping = parse_mapping(*line);
+        const Range part = range_overlap(mapping.addresses, addresses);
+        if (mapping.inode != ino || range_is_empty(part))
             continue;
-        g_auto(GStrv) rest = g_strsplit(fields[2], " ", 5); /* rights offset device inode path */
-        const Range mapping = {strtoull(fields[0], NULL, 16), strtoull(fields[1], NULL, 16)};
-        const Range part = range_overlap(mapping, addresses);
-        if (g_strv_length(rest) < 4 || strtoull(rest[3], NULL, 10) != ino || range_is_empty(part))
-            continue;
-        const uint64_t offset = strtoull(rest[1], NULL, 16);
-        range.from = MIN(range.from, offset + part.from - mapping.from);
-        range.to = MAX(range.to, offset + part.to - mapping.from);
+        range.from = MIN(range.from, mapping.file_offset + part.from - mapping.addresses.from);
+        range.to = MAX(range.to, mapping.file_offset + part.to - mapping.addresses.from);
     }
     return range;
 }

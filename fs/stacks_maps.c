@@ -58,7 +58,7 @@ void maps_free(Maps *maps)
 }
 
 /* from-to rwxp offset major:minor inode path */
-static Mapping parse_mapping(char *line)
+Mapping parse_mapping(char *line)
 {
     Mapping mapping = {0};
     mapping.addresses.from = strtoull(line, &line, 16);

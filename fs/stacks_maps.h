@@ -12,6 +12,9 @@ typedef struct {
     uint64_t last_checked; /* for the caller's use */
 } Mapping;
 
+/* One whole line of /proc/PID/maps, into which the path then points. */
+Mapping parse_mapping(char *line);
+
 /* Every file met so far, opened once for all processes. */
 typedef struct Modules Modules;
 Modules *modules_new(void);
