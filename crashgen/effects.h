@@ -109,12 +109,6 @@ static inline bool effect_is_size(const Effect *effect)
     return effect->part >= PART_GROW;
 }
 
-/* Whether the next effect is this one's old name. */
-static inline bool effect_leaves_old_name(const Effect *effect)
-{
-    return effect[1].part == PART_OLD_NAME;
-}
-
 /* The sector boundaries at which a growing size can stop: how many, and the nth from 0. */
 uint64_t effect_stop_count(const Effects *effects, const Effect *effect);
 uint64_t effect_stop(const Effects *effects, const Effect *effect, uint64_t n);
