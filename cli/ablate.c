@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "cli/campaign_options.h"
-#include "crashgen/ablation.h"
-#include "trace/describe.h"
+#include "results/explain/ablation.h"
+#include "trace/format/describe.h"
 #include "util/array.h"
 #include "util/interrupt.h"
 

@@ -4,7 +4,7 @@
 #include "cli/wal_options.h"
 #include "util/array.h"
 #include "util/interrupt.h"
-#include "workloads/cleanup_bench.h"
+#include "workloads/wal/cleanup_bench.h"
 
 static void contender_free(void *contender)
 {

@@ -1,13 +1,13 @@
 #include "cli/campaign_options.h"
 
 #include "cli/summary.h"
-#include "crashgen/command.h"
+#include "crashgen/check/command.h"
+#include "crashgen/check/wal_rules.h"
 #include "crashgen/kernel/volume.h"
 #include "util/interrupt.h"
 #include "util/quantity.h"
-#include "workloads/lab.h"
 #include "workloads/postgres/recovery.h"
-#include "workloads/wal_rules.h"
+#include "workloads/wal/lab.h"
 
 enum { DEFAULT_STATES = 1000, DEFAULT_SECTOR = 4096, MAX_JOBS = 1024, MAX_SHARDS = 100 * 1000 };
 

@@ -3,7 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/matrix.h"
-#include "crashgen/campaign.h"
+#include "crashgen/campaign/campaign.h"
 
 typedef struct {
     char *check, *model, *states, *time, *seed, *jobs, *timeout, *sector, *dir;

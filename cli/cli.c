@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "results/results.h"
+#include "results/store/results.h"
 #include "util/quantity.h"
 
 void cli_add_db(Invocation *invocation)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "crashgen/model.h"
+#include "crashgen/model/model.h"
 #include "util/array.h"
 
 enum { MAX_LABELS = 2, MAX_FIGURES = 4 };

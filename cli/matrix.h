@@ -2,7 +2,7 @@
  * one row for each campaign. */
 #pragma once
 
-#include "results/results.h"
+#include "results/store/results.h"
 
 typedef struct Matrix Matrix;
 

@@ -1,7 +1,7 @@
 #include "cli/campaign_options.h"
 #include "cli/recording_options.h"
 #include "cli/wal_options.h"
-#include "crashgen/progress.h"
+#include "crashgen/campaign/progress.h"
 #include "util/interrupt.h"
 #include "workloads/postgres/scenarios.h"
 

@@ -1,6 +1,6 @@
 #include "cli/recording_options.h"
 
-#include "fs/workload.h"
+#include "fs/record/workload.h"
 #include "util/interrupt.h"
 #include "util/process.h"
 #include "util/text.h"

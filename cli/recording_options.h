@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "fs/recording.h"
+#include "fs/record/recording.h"
 
 typedef struct {
     char *output;

@@ -1,4 +1,4 @@
-#include "report/report.h"
+#include "results/report/report.h"
 #include "cli/cli.h"
 
 static bool parse_findings(const char *text, uint64_t *count, GError **error)

@@ -4,7 +4,7 @@
 #include "cli/campaign_options.h"
 #include "cli/summary.h"
 #include "crashgen/kernel/confirm.h"
-#include "trace/describe.h"
+#include "trace/format/describe.h"
 #include "util/interrupt.h"
 #include "util/text.h"
 

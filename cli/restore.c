@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "fs/stale.h"
+#include "fs/record/stale.h"
 
 static Status run(Invocation *invocation, GError **error)
 {

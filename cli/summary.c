@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
-#include "crashgen/explain.h"
+#include "results/explain/explain.h"
 #include "util/array.h"
 #include "util/text.h"
 

@@ -1,7 +1,7 @@
 /* Campaigns and findings, summed up.  `ids` is a list of campaigns in SQL; NULL means all. */
 #pragma once
 
-#include "crashgen/replica.h"
+#include "results/explain/replica.h"
 
 bool print_campaigns(Results *results, const char *ids, Format format, GError **error);
 /* Prints nothing if there are none. */

@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "trace/describe.h"
+#include "trace/format/describe.h"
 
 static void add_number(Table *table, bool is_known, uint64_t value)
 {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/matrix.h"
-#include "crashgen/progress.h"
+#include "crashgen/campaign/progress.h"
 #include "util/interrupt.h"
 #include "util/scratch.h"
 #include "workloads/wal/policy.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/campaign_options.h"
-#include "workloads/lab.h"
+#include "workloads/wal/lab.h"
 
 /* Leaves *size alone if `text` is NULL. */
 bool cli_segment_size(const char *text, uint64_t least, uint64_t *size, GError **error);

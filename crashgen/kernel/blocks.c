@@ -6,9 +6,9 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "fs/recording.h"
-#include "trace/export.h"
-#include "trace/replay.h"
+#include "fs/record/recording.h"
+#include "trace/disk/export.h"
+#include "trace/disk/replay.h"
 
 #define BYSTANDER_NAME "bystander"
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "crashgen/kernel/volume.h"
-#include "trace/trace.h"
+#include "trace/format/trace.h"
 
 #define IMAGE_NAME "image"
 /* In the filesystem: where the trace's tree is. */

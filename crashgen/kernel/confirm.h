@@ -1,7 +1,7 @@
 /* Asks a real kernel about one failure. */
 #pragma once
 
-#include "crashgen/judge.h"
+#include "crashgen/check/judge.h"
 #include "crashgen/kernel/search.h"
 
 typedef struct {

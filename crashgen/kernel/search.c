@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 
 #include "crashgen/kernel/blocks.h"
-#include "trace/describe.h"
-#include "trace/digest.h"
-#include "trace/export.h"
-#include "trace/import.h"
+#include "trace/disk/export.h"
+#include "trace/disk/import.h"
+#include "trace/format/describe.h"
+#include "trace/tree/digest.h"
 #include "util/array.h"
 #include "util/interrupt.h"
 #include "util/scratch.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "crashgen/kernel/volume.h"
-#include "crashgen/search.h"
+#include "crashgen/search/search.h"
 
 typedef struct {
     const Effects *effects;

@@ -1,9 +1,9 @@
 /* libFuzzer target: any bytes as a trace, and then what a campaign does with one. */
-#include "crashgen/search.h"
-#include "trace/describe.h"
-#include "trace/digest.h"
-#include "trace/format.h"
-#include "workloads/wal_rules.h"
+#include "crashgen/check/wal_rules.h"
+#include "crashgen/search/search.h"
+#include "trace/format/describe.h"
+#include "trace/format/format.h"
+#include "trace/tree/digest.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

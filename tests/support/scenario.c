@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "trace/writer.h"
+#include "trace/format/writer.h"
 
 enum { BLOCK = 4096 };
 

@@ -1,7 +1,7 @@
 /* Workloads written as text, in the form of tests/litmus, and crash states as lines of text. */
 #pragma once
 
-#include "crashgen/search.h"
+#include "crashgen/search/search.h"
 
 /* The trace that recording it would give. Aborts on a step that cannot be done. */
 Trace *scenario_trace(const char *text);

@@ -1,5 +1,5 @@
 #include "tests/support/scenario.h"
-#include "trace/digest.h"
+#include "trace/tree/digest.h"
 
 typedef struct {
     const Effects *effects;

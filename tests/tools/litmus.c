@@ -6,9 +6,9 @@
 #include <stdio.h>
 
 #include "tests/support/scenario.h"
-#include "trace/export.h"
-#include "trace/import.h"
-#include "trace/replay.h"
+#include "trace/disk/export.h"
+#include "trace/disk/import.h"
+#include "trace/disk/replay.h"
 
 static bool run(const Trace *trace, Fd directory, GError **error)
 {

@@ -1,5 +1,5 @@
 #include "tests/unit/suites.h"
-#include "trace/intervals.h"
+#include "trace/tree/intervals.h"
 #include "util/array.h"
 
 enum { SIZE = 300, VERSIONS = 200 };

@@ -1,5 +1,5 @@
-#include "crashgen/recipe.h"
-#include "crashgen/stages.h"
+#include "crashgen/model/recipe.h"
+#include "crashgen/search/stages.h"
 #include "tests/support/scenario.h"
 #include "tests/unit/suites.h"
 #include "util/array.h"

@@ -2,11 +2,11 @@
 
 #include "tests/support/scenario.h"
 #include "tests/unit/suites.h"
-#include "trace/digest.h"
-#include "trace/export.h"
-#include "trace/format.h"
-#include "trace/import.h"
-#include "trace/replay.h"
+#include "trace/disk/export.h"
+#include "trace/disk/import.h"
+#include "trace/disk/replay.h"
+#include "trace/format/format.h"
+#include "trace/tree/digest.h"
 
 static const char sample[] = "create a A*10;run:;create b B*20;rename b a;fsync .;ack done";
 

@@ -1,6 +1,6 @@
-#include "workloads/wal_rules.h"
+#include "crashgen/check/wal_rules.h"
 
-#include "crashgen/judge.h"
+#include "crashgen/check/judge.h"
 #include "tests/support/scenario.h"
 #include "tests/unit/suites.h"
 

@@ -11,7 +11,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "trace/op.h"
+#include "trace/format/op.h"
 #include "workloads/kv/engine.h"
 
 #define CONTROL_SHAPE "{s:I, s:I, s:I, s:I, s:o}"

@@ -2,7 +2,7 @@
  */
 #include <inttypes.h>
 
-#include "trace/op.h"
+#include "trace/format/op.h"
 #include "util/array.h"
 #include "workloads/kv/engine.h"
 

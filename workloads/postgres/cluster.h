@@ -3,7 +3,7 @@
 
 #include <libpq-fe.h>
 
-#include "fs/workload.h"
+#include "fs/record/workload.h"
 #include "util/scratch.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGconn, PQfinish)

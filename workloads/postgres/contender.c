@@ -2,10 +2,10 @@
  * names below the server's own, and what is timed is a whole CHECKPOINT with nothing else to do. */
 #include <fcntl.h>
 
-#include "workloads/cleanup_bench.h"
+#include "crashgen/check/wal_promises.h"
 #include "workloads/postgres/cluster.h"
+#include "workloads/wal/cleanup_bench.h"
 #include "workloads/wal/wal.h"
-#include "workloads/wal_promises.h"
 
 typedef struct {
     Contender contender;

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "crashgen/command.h"
+#include "crashgen/check/command.h"
+#include "crashgen/check/wal_rules.h"
 #include "workloads/postgres/cluster.h"
-#include "workloads/wal_rules.h"
 
 /* A single-user server recovers and answers in one process. It is not shown the acks, so one run
  * serves for every state that gives it the same bytes. */

@@ -2,6 +2,6 @@
  * compared with the acks. Its argument is the bindir. Where both fail, the recovery names it. */
 #pragma once
 
-#include "crashgen/checker.h"
+#include "crashgen/check/checker.h"
 
 CheckerFactory postgres_checker_new;

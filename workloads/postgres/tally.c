@@ -1,5 +1,5 @@
+#include "crashgen/check/wal_promises.h"
 #include "workloads/postgres/scenarios.h"
-#include "workloads/wal_promises.h"
 
 static bool is_below(const Tree *tree, Ino ino, Ino directory)
 {

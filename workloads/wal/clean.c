@@ -1,7 +1,7 @@
 /* The cleanup at the end of a checkpoint, and the steps that policies are made of. */
+#include "crashgen/check/wal_promises.h"
 #include "util/array.h"
 #include "workloads/wal/policy.h"
-#include "workloads/wal_promises.h"
 
 size_t retire(Batch *batch, RenameKind kind)
 {

@@ -1,0 +1,143 @@
+#include "crashgen/check/command.h"
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "crashgen/check/reuse.h"
+#include "crashgen/check/sandbox.h"
+#include "fs/record/stale.h"
+#include "util/process.h"
+#include "util/text.h"
+
+typedef struct {
+    Checker checker;
+    char *command, *directory;
+    char *first_made; /* the outermost directory that was made for the mount; NULL if none */
+    GTimeSpan timeout;
+    GAsyncQueue *idle; /* of Sandbox; there come to be as many as threads */
+    Reuse *reuse;
+    bool is_recorded;
+    atomic_bool has_looked;
+} CommandChecker;
+
+static Verdict verdict_of(const CommandChecker *self, SandboxRun *run)
+{
+    GString *output = run->output;
+    const char *kind = run->has_timed_out ? "timeout" : (run->wait_status ? "checker" : NULL);
+    const char *gap = output->len && output->str[output->len - 1] != '\n' ? "\n" : "";
+    if (run->has_timed_out) {
+        g_string_append_printf(output, "%s(the checker was stopped after %g s)\n", gap,
+                               (double)self->timeout / G_TIME_SPAN_SECOND);
+    } else if (kind && (!output->len || !WIFEXITED(run->wait_status))) {
+        g_autofree char *end = process_describe_end(run->wait_status);
+        g_string_append_printf(output, "%s(the checker %s)\n", gap, end);
+    }
+    const Verdict verdict = {kind, text_escape(output->str, (gssize)output->len, ESCAPE_NOT_UTF8),
+                             false};
+    g_string_free(output, true);
+    return verdict;
+}
+
+/* The sandbox that it ran in, which the caller gives back to `idle`; NULL on an error. */
+static Sandbox *run_on(CommandChecker *self, const Tree *tree, ReadLog *log, SandboxRun *run,
+                       GError **error)
+{
+    Sandbox *sandbox = g_async_queue_try_pop(self->idle)
+                           ?: sandbox_new(self->directory, self->command, self->is_recorded, error);
+    if (sandbox &&
+        !sandbox_run(sandbox, tree, self->timeout, log ? read_log_add : NULL, log, run, error))
+        g_clear_pointer(&sandbox, sandbox_free);
+    return sandbox;
+}
+
+static bool judge(Checker *checker, const State *state, Verdict *verdict, GError **error)
+{
+    CommandChecker *self = (CommandChecker *)checker;
+    if (self->reuse && reuse_find(self->reuse, &state->tree, verdict))
+        return true;
+    g_autoptr(ReadLog) log = self->reuse ? read_log_new(self->reuse, &state->tree) : NULL;
+    SandboxRun run;
+    Sandbox *sandbox = run_on(self, &state->tree, log, &run, error);
+    if (!sandbox)
+        return false;
+    g_async_queue_push(self->idle, sandbox);
+    if (run.has_looked)
+        self->has_looked = true;
+    *verdict = verdict_of(self, &run);
+    if (log && !run.has_timed_out) /* it might have gone on to read more */
+        reuse_add(self->reuse, log, verdict);
+    return true;
+}
+
+static Trace *record(Checker *checker, const State *state, GError **error)
+{
+    CommandChecker *self = (CommandChecker *)checker;
+    SandboxRun run;
+    Sandbox *sandbox = run_on(self, &state->tree, NULL, &run, error);
+    if (!sandbox)
+        return NULL;
+    char digest[HASH_TEXT_SIZE];
+    Trace *trace = sandbox_trace(sandbox, &state->tree, hash_format(state->digest, digest), error);
+    g_string_free(run.output, true);
+    g_async_queue_push(self->idle, sandbox);
+    return trace;
+}
+
+static bool vouch(const Checker *checker, GError **error)
+{
+    const CommandChecker *self = (const CommandChecker *)checker;
+    return self->has_looked ||
+           fail(error,
+                "the checker never looked at the crash state, so its verdicts prove nothing; "
+                "it finds the state in %s, which is also $POWERCUT_DIR",
+                self->directory);
+}
+
+static void command_checker_free(Checker *checker)
+{
+    CommandChecker *self = (CommandChecker *)checker;
+    g_async_queue_unref(self->idle);
+    g_clear_pointer(&self->reuse, reuse_free);
+    while (self->first_made && path_is_within(self->directory, self->first_made)) {
+        rmdir(self->directory);
+        *strrchr(self->directory, '/') = '\0';
+    }
+    g_free(self->first_made);
+    g_free(self->command);
+    g_free(self->directory);
+    g_free(self);
+}
+
+/* The trace may have outlived its directory, or come from another machine. */
+static bool provide_mount_point(CommandChecker *self, GError **error)
+{
+    for (char *path = g_strdup(self->directory);; path = g_path_get_dirname(self->first_made)) {
+        if (access(path, F_OK) == 0 || errno != ENOENT) {
+            g_free(path);
+            break;
+        }
+        g_free(self->first_made);
+        self->first_made = path;
+    }
+    return g_mkdir_with_parents(self->directory, 0755) == 0 ||
+           fail_errno(error, "cannot show the checker a state at %s (--dir chooses another place)",
+                      self->directory);
+}
+
+Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError **error)
+{
+    CommandChecker *self = g_new(CommandChecker, 1);
+    *self = (CommandChecker){
+        .checker = {.judge = judge, .vouch = vouch, .record = record, .free = command_checker_free},
+        .command = g_strdup(spec->argument ?: ""),
+        .directory = stale_resolve(spec->directory ?: plan->trace->directory),
+        .timeout = spec->timeout,
+        .is_recorded = spec->is_recorded,
+        .idle = g_async_queue_new_full((GDestroyNotify)sandbox_free),
+        .reuse = spec->never_reuses ? NULL : reuse_new(spec->ignores_times),
+    };
+    if (provide_mount_point(self, error))
+        return &self->checker;
+    command_checker_free(&self->checker);
+    return NULL;
+}

@@ -1,0 +1,189 @@
+#include "crashgen/check/sandbox.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "crashgen/check/launcher.h"
+#include "fs/record/sync_watch.h"
+#include "util/interrupt.h"
+
+enum { OUTPUT_HALF = 16 << 10 };
+
+struct Sandbox {
+    Launcher launcher;
+    Fd scratch;
+    Fs *fs;
+    SyncWatch *watch; /* if its runs are recorded */
+    /* Of the run under way. */
+    SandboxRun *run;
+    ReadObserver *observe;
+    void *observer;
+};
+
+static void on_read(void *context, const Read *read)
+{
+    const Sandbox *sandbox = context;
+    if (!sandbox->run)
+        return;
+    /* The launcher's own lookups only lead to the working directory. */
+    if ((read->kind == READ_ENTRY || read->kind == READ_LISTING) &&
+        read->pid != (uint32_t)sandbox->launcher.pid)
+        sandbox->run->has_looked = true;
+    if (sandbox->observe)
+        sandbox->observe(sandbox->observer, read);
+}
+
+typedef struct {
+    Launcher *launcher;
+    const char *directory, *command;
+    Fd device;
+    bool ok;
+    GError **error;
+} Launch;
+
+static void launch(void *context)
+{
+    Launch *it = context;
+    it->ok = launcher_start(it->launcher, it->directory, it->command, &it->device, it->error);
+}
+
+static void watch_syncs(Sandbox *sandbox, const char *directory)
+{
+    struct stat real = {0};
+    stat(directory, &real);
+    g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", sandbox->launcher.pid, directory);
+    sandbox->fs->actors = actors_new();
+    sync_watch_attach(sandbox->watch, sandbox->fs, inside, real.st_dev);
+}
+
+Sandbox *sandbox_new(const char *directory, const char *command, bool is_recorded, GError **error)
+{
+    g_autofree char *unavailable = fs_explain_unavailable();
+    if (unavailable) {
+        error_set(error, 0, "%s", unavailable);
+        return NULL;
+    }
+    Sandbox *sandbox = g_new0(Sandbox, 1);
+    sandbox->scratch = -1;
+    Launch start = {&sandbox->launcher, directory, command, -1, false, error};
+    if (is_recorded)
+        sandbox->watch = sync_watch_new(launch, &start);
+    else
+        launch(&start);
+    if (start.ok && (sandbox->scratch = file_open_scratch(error)) >= 0 &&
+        (sandbox->fs = fs_new(sandbox->scratch, error)) &&
+        fs_adopt(sandbox->fs, start.device, error)) {
+        sandbox->fs->root_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        sandbox->fs->observe = on_read;
+        sandbox->fs->observer = sandbox;
+        if (is_recorded)
+            watch_syncs(sandbox, directory);
+        return sandbox;
+    }
+    fd_close(&start.device);
+    sandbox_free(sandbox);
+    return NULL;
+}
+
+void sandbox_free(Sandbox *sandbox)
+{
+    if (sandbox->watch && sandbox->fs)
+        fs_disconnect(sandbox->fs); /* the watcher may be waiting for it */
+    g_clear_pointer(&sandbox->watch, sync_watch_free);
+    g_clear_pointer(&sandbox->fs, fs_free);
+    launcher_stop(&sandbox->launcher);
+    fd_close(&sandbox->scratch);
+    g_free(sandbox);
+}
+
+/* False once there is nothing more to read. */
+static bool collect_output(Fd pipe, GString *output)
+{
+    static const char gap[] = "\n[...]\n";
+    char chunk[OUTPUT_HALF];
+    const ssize_t count = read(pipe, chunk, sizeof chunk);
+    g_string_append_len(output, chunk, MAX(count, 0));
+    const gssize excess = (gssize)output->len - 2 * (gssize)OUTPUT_HALF;
+    if (count > 0 && excess > (gssize)sizeof gap) {
+        g_string_erase(output, OUTPUT_HALF, excess);
+        g_string_overwrite(output, OUTPUT_HALF, gap);
+    }
+    return count > 0;
+}
+
+static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, GError **error)
+{
+    enum { DEVICE, OUTPUT, ENDED, INTERRUPT };
+    const Launcher *launcher = &sandbox->launcher;
+    struct pollfd events[] = {
+        [DEVICE] = {fs_device(sandbox->fs), POLLIN, 0},
+        [OUTPUT] = {launcher->output, POLLIN, 0},
+        [ENDED] = {launcher->socket, POLLIN, 0},
+        [INTERRUPT] = {interrupt_fd(), POLLIN, 0},
+    };
+    const int64_t deadline = g_get_monotonic_time() + timeout;
+    bool is_killed = false;
+    while (!events[ENDED].revents) {
+        const int64_t left = deadline - g_get_monotonic_time();
+        if (!is_killed && (left <= 0 || interrupt_signal())) {
+            launcher_kill(launcher);
+            is_killed = sandbox->run->has_timed_out = true;
+            events[INTERRUPT].fd = -1;
+        }
+        if (poll(events, G_N_ELEMENTS(events), is_killed ? -1 : (int)MIN(left / 1000 + 1, 60000)) <=
+            0)
+            continue;
+        if (events[DEVICE].revents && fs_serve_one(sandbox->fs) == SERVED_UNMOUNTED)
+            return fail(error, "the checker unmounted the crash state");
+        if (events[OUTPUT].revents)
+            collect_output(launcher->output, sandbox->run->output);
+    }
+    if (!launcher_collect(launcher, &sandbox->run->wait_status, error))
+        return false;
+    /* Readahead may outlast its process, but must not outlast the tree. */
+    while (collect_output(launcher->output, sandbox->run->output) ||
+           fs_serve_one(sandbox->fs) == SERVED_ONE) {
+    }
+    errno = writer_failure(sandbox->fs->writer);
+    if (errno)
+        return fail_errno(error, "no room in %s for what the checker writes (set TMPDIR)",
+                          g_get_tmp_dir());
+    return !interrupt_signal() || fail(error, "interrupted");
+}
+
+bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObserver *observe,
+                 void *observer, SandboxRun *run, GError **error)
+{
+    if (!fs_switch_tree(sandbox->fs, tree, error))
+        return false;
+    Fs *fs = sandbox->fs;
+    if (fs->actors) { /* each trace must name its own */
+        actors_free(fs->actors);
+        fs->actors = actors_new();
+    }
+    *run = (SandboxRun){.output = g_string_new(NULL)};
+    sandbox->run = run;
+    sandbox->observe = observe;
+    sandbox->observer = observer;
+    launcher_run(&sandbox->launcher);
+    const bool ok = serve_until_end(sandbox, timeout, error);
+    sandbox->run = NULL;
+    if (!ok)
+        g_string_free(g_steal_pointer(&run->output), true);
+    return ok;
+}
+
+Trace *sandbox_trace(Sandbox *sandbox, const Tree *tree, const char *identity, GError **error)
+{
+    Writer *writer = sandbox->fs->writer;
+    g_autoptr(GBytes) operations = writer_contents(writer);
+    g_autoptr(GBytes) file =
+        operations && !writer_rewind(writer) && !writer_begin(writer, "/", identity, true) &&
+                !writer_start(writer) && !writer_append_records(writer, operations) &&
+                !writer_finish(writer)
+            ? writer_contents(writer)
+            : NULL;
+    if (!file)
+        error_set(error, errno, "cannot keep what the checker wrote, in %s", g_get_tmp_dir());
+    return file ? trace_parse(file, tree, error) : NULL;
+}

@@ -1,0 +1,258 @@
+#include "crashgen/model/state.h"
+
+#include <sys/stat.h>
+
+#include "trace/tree/intervals.h"
+#include "util/array.h"
+
+/* The losses of one inode, in trace order. */
+typedef struct {
+    const Effects *effects;
+    const Loss *losses;
+    size_t count;
+    EffectList history;
+    const Inode *start; /* NULL if it was made later */
+} Damage;
+
+/* The losses on a name are always its latest operations, so they are undone from the last. */
+static void undo_name(Tree *tree, const Effect *effect, const Op *op)
+{
+    if (effect->part == PART_NAME && op_has_new_name(op))
+        tree_set_entry(tree, op->new_dir, op->new_name, op->replaced);
+    if (op->kind != OP_LINK)
+        tree_set_entry(tree, op->dir, op->name, op_makes_inode(op) ? INO_NONE : op->ino);
+}
+
+static void empty_directory(Tree *tree, Ino dir)
+{
+    for (const Edge *entry;
+         (entry = map_ceiling(tree_inode(tree, dir)->entries, &(uint64_t){0}));) {
+        const Ino child = entry->ino;
+        tree_set_entry(tree, dir, entry->name, INO_NONE);
+        empty_directory(tree, child);
+    }
+}
+
+static void undo_names(const Effects *effects, State *state)
+{
+    for (guint i = state->losses->len; i-- > 0;) {
+        const EffectId id = g_array_index(state->losses, Loss, i).effect;
+        if (!effect_is_name(effect_at(effects, id)))
+            continue;
+        const Op *op = effect_op(effects, id);
+        undo_name(&state->tree, effect_at(effects, id), op);
+        if (op->kind == OP_MKDIR) /* what is out of reach does not count as a link */
+            empty_directory(&state->tree, op->ino);
+    }
+}
+
+/* For a walk back through the history: the loss of `id`, if it is one. */
+static const Loss *step_back(const Damage *damage, size_t *left, EffectId id)
+{
+    return *left && damage->losses[*left - 1].effect == id ? &damage->losses[--*left] : NULL;
+}
+
+static Range bytes_replaced(const Effect *effect)
+{
+    if (effect->part == PART_TRUNCATE)
+        return (Range){effect->range.to, MAX_FILE_SIZE};
+    return effect->part == PART_DATA || effect->part == PART_HOLE ? effect->range : (Range){0, 0};
+}
+
+/* Gives the bytes of `area` that are still open to `op`, or for NULL to zeros. */
+static void paint(Extents *content, Intervals *open, Range area, const Op *op)
+{
+    for (Range part; !range_is_empty(part = intervals_next(*open, area)); area.from = part.to) {
+        extents_put(content, part, op ? op_bytes_at(op, part.from) : NULL);
+        intervals_set(open, part, false);
+    }
+}
+
+/* The bytes whose content has to be looked up. Those that the file had never reached are zeros,
+ * since the later writes to their sector are lost too. Neighbours are taken together. */
+static Intervals open_lost_bytes(const Damage *damage, Inode *inode)
+{
+    Intervals open = NULL;
+    Range runs[2] = {{0, 0}, {0, 0}}; /* by freshness */
+    for (size_t i = 0; i < damage->count; i++) {
+        const Effect *effect = effect_at(damage->effects, damage->losses[i].effect);
+        const Range bytes = bytes_replaced(effect);
+        Range *run = &runs[effect->is_fresh];
+        if (range_is_empty(bytes) ||
+            (effect->part == PART_TRUNCATE && effect->range.to >= effect->range.from))
+            continue;
+        if (bytes.from >= run->from && bytes.from <= run->to) {
+            run->to = MAX(run->to, bytes.to);
+            continue;
+        }
+        if (effect->is_fresh)
+            extents_put(&inode->content, *run, NULL);
+        else
+            intervals_set(&open, *run, true);
+        *run = bytes;
+    }
+    extents_put(&inode->content, runs[true], NULL);
+    intervals_set(&open, runs[false], true);
+    return open;
+}
+
+/* Each byte that a loss touched gets the last effect on it that was kept. */
+static void rebuild_content(const Damage *damage, Inode *inode)
+{
+    g_auto(Intervals) open = open_lost_bytes(damage, inode);
+    Range hull = intervals_hull(open);
+    size_t left = damage->count;
+    for (uint32_t i = damage->history.count; open && i-- > 0;) {
+        const EffectId id = damage->history.ids[i];
+        const Effect *effect = effect_at(damage->effects, id);
+        const bool is_lost = step_back(damage, &left, id);
+        const Range area = range_overlap(hull, bytes_replaced(effect));
+        if (range_is_empty(area) || (is_lost && !effect->is_fresh))
+            continue;
+        paint(&inode->content, &open, area, is_lost ? NULL : effect_op(damage->effects, id));
+        if (area.from == hull.from || area.to == hull.to)
+            hull = intervals_hull(open);
+    }
+    for (Range part; !range_is_empty(part = intervals_next(open, hull));) {
+        const Span span = extents_span(damage->start ? damage->start->content : NULL, part);
+        hull.from = part.to = part.from + span.length;
+        extents_put(&inode->content, part, span.bytes);
+    }
+}
+
+static uint64_t rebuild_size(const Damage *damage, uint64_t intact)
+{
+    size_t first = 0;
+    while (first < damage->count &&
+           !effect_is_size(effect_at(damage->effects, damage->losses[first].effect)))
+        first++;
+    if (first == damage->count)
+        return intact;
+    uint64_t size = 0;
+    size_t left = damage->count;
+    for (uint32_t i = damage->history.count; left > first && i-- > 0;) {
+        const Effect *effect = effect_at(damage->effects, damage->history.ids[i]);
+        const Loss *loss = step_back(damage, &left, damage->history.ids[i]);
+        if (!effect_is_size(effect))
+            continue;
+        size = MAX(size, loss ? loss->stopped_at : effect->range.to);
+        if (!loss && effect->part == PART_TRUNCATE)
+            return size;
+    }
+    return MAX(size, effect_at(damage->effects, damage->losses[first].effect)->range.from);
+}
+
+/* The inode's last chmod, or chown, that was kept; failing that, what it began with. */
+static Op kept_attribute(const Damage *damage, Ino ino, OpKind kind)
+{
+    size_t left = damage->count;
+    for (uint32_t i = damage->history.count; i-- > 0;) {
+        const Op *op = effect_op(damage->effects, damage->history.ids[i]);
+        if (!step_back(damage, &left, damage->history.ids[i]) && op->kind == kind)
+            return *op;
+    }
+    if (damage->start)
+        return (Op){
+            .mode = damage->start->mode, .uid = damage->start->uid, .gid = damage->start->gid};
+    return *trace_birth(damage->effects->trace, ino);
+}
+
+static void rebuild_inode(State *state, Ino ino, Damage damage)
+{
+    if (ino != INO_ROOT && !tree_inode(&state->tree, ino)->name_count)
+        return;
+    damage.history = effects_of_inode(damage.effects, ino, state->cut);
+    damage.start = tree_inode(trace_start(damage.effects->trace), ino);
+    Inode *inode = tree_edit(&state->tree, ino);
+    rebuild_content(&damage, inode);
+    inode_resize(inode, rebuild_size(&damage, inode->size));
+    for (size_t i = 0; i < damage.count; i++)
+        if (effect_at(damage.effects, damage.losses[i].effect)->part == PART_ATTRIBUTE) {
+            const Op owner = kept_attribute(&damage, ino, OP_CHOWN);
+            inode->uid = owner.uid;
+            inode->gid = owner.gid;
+            inode->mode =
+                (inode->mode & S_IFMT) | (kept_attribute(&damage, ino, OP_CHMOD).mode & ALLPERMS);
+            break;
+        }
+}
+
+static void rebuild_inodes(const Effects *effects, State *state)
+{
+    g_autoptr(GHashTable) by_inode = NULL;
+    GArray *losses = NULL;
+    Ino current = INO_NONE;
+    ARRAY_EACH (Loss, loss, state->losses) {
+        if (effect_is_name(effect_at(effects, loss->effect)))
+            continue;
+        const Ino ino = effect_op(effects, loss->effect)->ino;
+        if (!by_inode)
+            by_inode = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+        if (ino != current && !(losses = g_hash_table_lookup(by_inode, GUINT_TO_POINTER(ino))))
+            g_hash_table_insert(by_inode, GUINT_TO_POINTER(ino), losses = ARRAY_NEW(Loss));
+        current = ino;
+        g_array_append_val(losses, *loss);
+    }
+    if (!by_inode)
+        return;
+    GHashTableIter each;
+    gpointer ino;
+    for (g_hash_table_iter_init(&each, by_inode);
+         g_hash_table_iter_next(&each, &ino, (gpointer *)&losses);)
+        rebuild_inode(
+            state, GPOINTER_TO_UINT(ino),
+            (Damage){effects, (const Loss *)(void *)losses->data, losses->len, {0}, NULL});
+}
+
+/* Half a line promises something else than the whole, so it is not shown. */
+static void drop_unfinished_ack(Tree *tree, const Trace *trace)
+{
+    const Inode *acks = tree_inode(tree, INO_ACKS);
+    uint64_t size = acks->size;
+    if (size == trace->acks_size)
+        return;
+    for (uint8_t byte;
+         size && *extents_view(acks->content, (Range){size - 1, size}, &byte) != '\n';)
+        size--;
+    if (size < acks->size)
+        inode_resize(tree_edit(tree, INO_ACKS), size);
+}
+
+State *state_new(const Effects *effects, Cursor *cursor, Seq cut, GArray *losses)
+{
+    State *state = g_new(State, 1);
+    *state = (State){.cut = cut, .losses = losses, .intact = tree_fork(cursor_seek(cursor, cut))};
+    drop_unfinished_ack(&state->intact, effects->trace);
+    state->tree = tree_fork(&state->intact);
+    undo_names(effects, state);
+    rebuild_inodes(effects, state);
+    return state;
+}
+
+bool state_patch(State *state, GBytes *patch, GError **error)
+{
+    state->patch = g_bytes_ref(patch);
+    tree_clear(&state->tree);
+    state->tree = tree_fork(&state->intact);
+    return tree_patch(&state->tree, patch, error);
+}
+
+void state_free(State *state)
+{
+    g_clear_pointer(&state->patch, g_bytes_unref);
+    tree_clear(&state->tree);
+    tree_clear(&state->intact);
+    g_array_unref(state->losses);
+    g_free(state);
+}
+
+GArray *losses_ops(const Effects *effects, const GArray *losses)
+{
+    GArray *ops = ARRAY_NEW(Seq);
+    ARRAY_EACH (const Loss, loss, losses) {
+        const Seq seq = effect_at(effects, loss->effect)->seq;
+        if (!ops->len || ARRAY_LAST(ops, Seq) != seq)
+            g_array_append_val(ops, seq);
+    }
+    return ops;
+}

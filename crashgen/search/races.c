@@ -1,0 +1,121 @@
+/* The first stage: after each sync of a file, lose each operation on its name that is not yet
+ * durable. The program now trusts the file, and the file may not be where it thinks. */
+#include "crashgen/search/stages.h"
+#include "util/array.h"
+
+/* A name that stays pending gains little from being lost after ever more syncs. */
+enum { SYNCS_PER_NAME = 8 };
+
+typedef struct {
+    Seq cut;
+    EffectId name;
+} Race;
+
+typedef struct {
+    EffectId effect;
+    uint32_t syncs;
+} PendingName;
+
+typedef struct {
+    GArray *names; /* of PendingName */
+    Seq last_write;
+} File;
+
+typedef struct {
+    Search *search;
+    GArray *races;
+    Rota *with_data, *others; /* a sync of data that was written under the name matters most */
+    uint32_t taken;
+} Races;
+
+/* Acks are what an outside checker goes by, so the cut takes in those that follow the sync. */
+static Seq cut_after(const Plan *plan, Seq sync, EffectId name)
+{
+    enum { REACH = 64 };
+    const Op *synced = trace_op(plan->trace, sync);
+    const Seq limit = MIN(MIN(plan->trace->last, sync + REACH), plan->durable_at[name] - 1);
+    Seq cut = sync;
+    for (Seq seq = sync + 1; seq <= limit; seq++) {
+        const Op *op = trace_op(plan->trace, seq);
+        if (op->ino == synced->ino && (op_is_name(op) || (op_is_sync(op) && cut > sync)))
+            break;
+        if (op->kind == OP_ACK)
+            cut = seq;
+    }
+    return cut;
+}
+
+static void add_races(Races *races, File *file, Seq sync)
+{
+    const Plan *plan = races->search->plan;
+    const Op *op = trace_op(plan->trace, sync);
+    for (guint i = file->names->len; i-- > 0;) {
+        PendingName *name = &g_array_index(file->names, PendingName, i);
+        if (plan->durable_at[name->effect] <= sync || name->syncs++ == SYNCS_PER_NAME) {
+            g_array_remove_index_fast(file->names, i);
+            continue;
+        }
+        const Op *named = effect_op(plan->effects, name->effect);
+        const bool has_new_data = file->last_write > effect_at(plan->effects, name->effect)->seq;
+        const Seq cut = cut_after(plan, sync, name->effect);
+        if (cut < races->search->first_cut || cut > races->search->last_cut)
+            continue;
+        rota_add(has_new_data ? races->with_data : races->others,
+                 (uint32_t)HASH_OF(named->shape, op->kind, cut > sync, named->pid == op->pid),
+                 races->races->len);
+        ARRAY_PUSH(races->races, Race, cut, name->effect);
+    }
+}
+
+static void find_races(Races *races)
+{
+    const Plan *plan = races->search->plan;
+    g_autofree File *files = g_new0(File, plan->trace->last_ino + 1);
+    for (Seq seq = 1; seq <= plan->trace->last; seq++) {
+        const Op *op = trace_op(plan->trace, seq);
+        File *file = &files[op->ino];
+        if (op->kind == OP_WRITE) {
+            file->last_write = seq;
+        } else if (op_is_name(op)) {
+            file->names = file->names ?: ARRAY_NEW(PendingName);
+            ARRAY_PUSH(file->names, PendingName, plan->effects->through[seq - 1], 0);
+        } else if (op_is_sync(op) && file->names) {
+            add_races(races, file, seq);
+        }
+    }
+    for (Ino ino = 0; ino <= plan->trace->last_ino; ino++)
+        g_clear_pointer(&files[ino].names, g_array_unref);
+}
+
+static bool next_race(void *stage, Candidate *candidate)
+{
+    Races *races = stage;
+    uint32_t index;
+    Rota *first = races->taken++ % 4 == 3 ? races->others : races->with_data;
+    if (!rota_take(first, &index) && !rota_take(races->with_data, &index) &&
+        !rota_take(races->others, &index))
+        return false;
+    const Race *race = &g_array_index(races->races, Race, index);
+    *candidate = (Candidate){race->cut, race->name, 0};
+    return true;
+}
+
+static GArray *realize_race(void *stage, const Candidate *candidate)
+{
+    Draft *draft = ((Races *)stage)->search->draft;
+    draft_lose(draft, (Loss){candidate->index, 0});
+    return draft_keep_rest(draft);
+}
+
+void search_races(Search *search)
+{
+    g_autoptr(GArray) found = ARRAY_NEW(Race);
+    g_autoptr(Rota) with_data = rota_new(search->random);
+    g_autoptr(Rota) others = rota_new(search->random);
+    Races races = {search, found, with_data, others, 0};
+    find_races(&races);
+    /* If they cannot all be tried, they must not crowd out every other kind of state. */
+    const uint64_t budget = search->budget;
+    search_stage(search, &(Stage){next_race, realize_race, false}, &races,
+                 found->len <= budget ? budget : budget - budget / 2);
+}

@@ -1,0 +1,80 @@
+#include "crashgen/search/stages.h"
+#include "util/array.h"
+
+/* A batch is visited in trace order, since the cursor moves forward cheaply. Batches start small,
+ * so that the likeliest states come first even if time runs out. */
+enum { FIRST_BATCH = 64, LARGEST_BATCH = 4096, STALE_RATIO = 8 };
+
+enum { LIGHT_LOSSES = 8192, BASE_ALLOWANCE = 2 * 1000 * 1000, ALLOWANCE_PER_EFFECT = 4 };
+
+bool search_offer(Search *search, Seq cut, GArray *losses)
+{
+    const Offer offer = search->offer(search->context, cut, losses);
+    search->is_stopped |= offer == OFFER_STOP;
+    if (offer == OFFER_NEW && search->budget != STATES_ALL)
+        search->budget--;
+    return offer == OFFER_NEW;
+}
+
+/* A state costs what it loses. Where a program leaves very much unsynced, the states that lose most
+ * of it are much alike, so only as many are built as keep the search linear in the trace. */
+static bool is_too_costly(Search *search, const GArray *losses)
+{
+    const uint64_t allowance =
+        BASE_ALLOWANCE + (uint64_t)ALLOWANCE_PER_EFFECT * effects_count(search->plan->effects);
+    if (losses->len <= LIGHT_LOSSES)
+        return false;
+    search->heavy_losses += losses->len;
+    return search->heavy_losses > allowance;
+}
+
+static int by_cut(gconstpointer a, gconstpointer b)
+{
+    return COMPARE(((const Candidate *)a)->cut, ((const Candidate *)b)->cut);
+}
+
+void search_stage(Search *search, const Stage *stage, void *context, uint64_t quota)
+{
+    g_autoptr(GArray) batch = ARRAY_NEW(Candidate);
+    uint64_t tried = 0, found = 0;
+    quota = MIN(quota, search->budget);
+    for (uint64_t size = FIRST_BATCH; quota && !search->is_stopped;
+         size = MIN(2 * size, LARGEST_BATCH)) {
+        g_array_set_size(batch, 0);
+        for (Candidate next; batch->len < MIN(size, quota) && stage->next(context, &next);)
+            g_array_append_val(batch, next);
+        if (!batch->len)
+            return;
+        g_array_sort(batch, by_cut);
+        ARRAY_EACH (Candidate, candidate, batch) {
+            draft_begin(search->draft, candidate->cut);
+            GArray *losses = stage->realize(context, candidate);
+            if (losses && is_too_costly(search, losses))
+                g_clear_pointer(&losses, g_array_unref);
+            const bool is_new = losses && search_offer(search, candidate->cut, losses);
+            if (search->is_stopped)
+                return;
+            tried += losses != NULL;
+            found += is_new;
+            quota -= is_new;
+        }
+        if (tried < (stage->ends_when_stale ? FIRST_BATCH : LARGEST_BATCH))
+            continue;
+        if (found * (stage->ends_when_stale ? STALE_RATIO : STALE_RATIO * STALE_RATIO) < tried)
+            return;
+        tried = found = 0;
+    }
+}
+
+bool search_run(Search *search)
+{
+    g_autoptr(Draft) draft = search->draft = draft_new(search->plan);
+    const guint32 seed[] = {(guint32)search->seed, (guint32)(search->seed >> 32)};
+    g_autoptr(GRand) random = search->random = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
+    search->last_cut = search->last_cut ?: search->plan->trace->last;
+    search_races(search);
+    search_last_chances(search);
+    search_landmarks(search);
+    search_randomly(search);
+    return !search->is_stopped && search_exhaustively(search);
+}

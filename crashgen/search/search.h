@@ -1,0 +1,34 @@
+/* Chooses the crash states of a trace: where bugs live first, then at random, then all the rest.
+ * The same plan, budget and seed give the same states. */
+#pragma once
+
+#include "crashgen/model/draft.h"
+
+#define STATES_ALL UINT64_MAX
+
+typedef enum { OFFER_NEW, OFFER_SEEN, OFFER_STOP } Offer;
+
+typedef struct {
+    const Plan *plan;
+    uint64_t budget; /* of new states; it falls as they are found */
+    uint64_t seed;
+    Seq first_cut, last_cut; /* 0 for the last is the end of the trace */
+    /* Is shown each candidate, and takes over `losses`. Once the budget is spent it must answer
+     * OFFER_STOP to a new state: that is how the search learns that it was not exhaustive. */
+    Offer (*offer)(void *context, Seq cut, GArray *losses);
+    /* Whether the checker expects more after this operation than before, acks aside. */
+    bool (*changes_promises)(void *context, Seq seq); /* may be NULL */
+    void *context;
+
+    /* Private to the search. */
+    Draft *draft;
+    GRand *random;
+    uint64_t heavy_losses;
+    bool is_stopped;
+} Search;
+
+/* True if every state that the model allows was offered. */
+bool search_run(Search *search);
+
+/* About how many states there are at the busiest cut, as a power of two. */
+unsigned search_size_bits(const Plan *plan);

@@ -1,0 +1,51 @@
+/* The stages of a search. Private to it. */
+#pragma once
+
+#include "crashgen/search/search.h"
+
+/* Counts a new state against the budget. True if it was new. */
+bool search_offer(Search *search, Seq cut, GArray *losses);
+
+/* A state to try. It is worked out only when its turn comes. */
+typedef struct {
+    Seq cut;
+    uint32_t index;   /* the stage's own */
+    uint32_t attempt; /* likewise */
+} Candidate;
+
+typedef struct {
+    /* False when there are no more. */
+    bool (*next)(void *stage, Candidate *candidate);
+    /* The draft is begun at the candidate's cut. NULL if nothing comes of it. */
+    GArray *(*realize)(void *stage, const Candidate *candidate);
+    bool ends_when_stale; /* once most of a batch was seen before */
+} Stage;
+
+/* Offers candidates until `quota` of them were new. */
+void search_stage(Search *search, const Stage *stage, void *context, uint64_t quota);
+
+void search_races(Search *search);
+void search_last_chances(Search *search);
+void search_landmarks(Search *search);
+void search_randomly(Search *search);
+/* True if it came to the end. */
+bool search_exhaustively(Search *search);
+
+static inline uint32_t search_below(const Search *search, uint64_t bound)
+{
+    return (uint32_t)g_rand_int_range(search->random, 0, (gint32)MIN(bound, (uint64_t)INT32_MAX));
+}
+
+/* Loses a part of one pending operation, chosen at random. */
+void search_tear(Search *search, Seq seq);
+
+/* Hands out items so that every group has its turn before any has a second: a rare pattern of
+ * operations is tried early, however long the trace. */
+typedef struct Rota Rota;
+
+Rota *rota_new(GRand *random);
+void rota_free(Rota *rota);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rota, rota_free)
+void rota_add(Rota *rota, uint32_t group, uint32_t item);
+/* False if it is empty. */
+bool rota_take(Rota *rota, uint32_t *item);

@@ -1,7 +1,0 @@
-/* How the threads interleaved around a lost operation. */
-#pragma once
-
-#include "trace/trace.h"
-
-/* Lines that go actor by actor up to the cut. None if one actor tells it all. */
-GPtrArray *story_lines(Cursor *cursor, Seq lost, Seq cut);

@@ -1,0 +1,123 @@
+/* stat, and the requests that change what it shows. Locks need no handler: the kernel keeps them.
+ */
+#include <limits.h>
+#include <sys/statvfs.h>
+
+#include "fs/fuse/request.h"
+
+enum { BLOCK = 4096 };
+
+struct stat stat_of(fuse_req_t request, Ino ino)
+{
+    const Inode *inode = tree_inode(&fs_of(request)->tree, ino);
+    observe(request, (Read){.kind = READ_ATTRIBUTES, .ino = ino});
+    const uint64_t size = S_ISDIR(inode->mode) ? BLOCK : inode->size;
+    nlink_t links = ino <= INO_ACKS ? 1 : inode->name_count;
+    if (S_ISDIR(inode->mode) && links)
+        links = 2 + inode->subdirectory_count;
+    return (struct stat){
+        .st_ino = ino,
+        .st_mode = inode->mode,
+        .st_nlink = links,
+        /* In a user namespace, a file with an unmapped owner cannot be written. */
+        .st_uid = ino == INO_ACKS ? geteuid() : inode->uid,
+        .st_gid = ino == INO_ACKS ? getegid() : inode->gid,
+        .st_size = (off_t)size,
+        .st_blksize = BLOCK,
+        .st_blocks = (blkcnt_t)((size + BLOCK - 1) / BLOCK * (BLOCK / 512)),
+        .st_atim = time_to_timespec(inode->atime),
+        .st_mtim = time_to_timespec(inode->mtime),
+        .st_ctim = time_to_timespec(inode->ctime),
+    };
+}
+
+static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
+{
+    if (!inode_or_reply(request, node))
+        return;
+    const struct stat status = stat_of(request, ino_of(request, node));
+    fuse_reply_attr(request, &status, CACHE_SECONDS);
+}
+
+static uint64_t choose_time(int changes, int given, int now, struct timespec wanted, int64_t old)
+{
+    if (changes & now)
+        return (uint64_t)op_time_now();
+    return (uint64_t)(changes & given ? time_from_timespec(wanted) : old);
+}
+
+static int change_attributes(fuse_req_t request, Ino ino, Inode old, const struct stat *wanted,
+                             int changes)
+{
+    int refusal = 0;
+    if (changes & FUSE_SET_ATTR_SIZE)
+        refusal = commit(
+            request, (Op){.kind = OP_TRUNCATE, .ino = ino, .length = (uint64_t)wanted->st_size});
+    if (!refusal && changes & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID))
+        refusal =
+            commit(request, (Op){.kind = OP_CHOWN,
+                                 .ino = ino,
+                                 .uid = changes & FUSE_SET_ATTR_UID ? wanted->st_uid : old.uid,
+                                 .gid = changes & FUSE_SET_ATTR_GID ? wanted->st_gid : old.gid});
+    if (!refusal && changes & FUSE_SET_ATTR_MODE)
+        refusal = commit(request, (Op){.kind = OP_CHMOD, .ino = ino, .mode = wanted->st_mode});
+    /* A truncate brings its own time. */
+    if (refusal || changes & FUSE_SET_ATTR_SIZE ||
+        !(changes & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)))
+        return refusal;
+    return commit(request,
+                  (Op){.kind = OP_UTIMENS,
+                       .ino = ino,
+                       .offset = choose_time(changes, FUSE_SET_ATTR_ATIME, FUSE_SET_ATTR_ATIME_NOW,
+                                             wanted->st_atim, old.atime),
+                       .length = choose_time(changes, FUSE_SET_ATTR_MTIME, FUSE_SET_ATTR_MTIME_NOW,
+                                             wanted->st_mtim, old.mtime)});
+}
+
+static void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted, int changes,
+                       struct fuse_file_info *file)
+{
+    const Inode *inode = inode_or_reply(request, node);
+    if (!inode)
+        return;
+    const Ino ino = ino_of(request, node);
+    int refusal = 0;
+    if (ino != INO_ACKS) {
+        refusal = change_attributes(request, ino, *inode, wanted, changes);
+    } else if (changes & FUSE_SET_ATTR_SIZE && (uint64_t)wanted->st_size != inode->size) {
+        refuse_aloud(request, "truncating $POWERCUT_ACKS (append to it with >>)");
+        refusal = EPERM;
+    }
+    if (refusal)
+        fuse_reply_err(request, refusal);
+    else
+        on_getattr(request, node, file);
+}
+
+static void on_statfs(fuse_req_t request, fuse_ino_t node)
+{
+    struct statvfs room;
+    if (fstatvfs(fs_of(request)->storage, &room) != 0) {
+        fuse_reply_err(request, errno);
+        return;
+    }
+    room.f_namemax = NAME_MAX;
+    fuse_reply_statfs(request, &room);
+}
+
+/* getxattr has no handler, so the kernel stops asking before every write. */
+static void on_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, const char *value,
+                        size_t size, int flags)
+{
+    refuse_aloud(request,
+                 "extended attributes and ACLs (ENOTSUP, as on a filesystem without them)");
+    fuse_reply_err(request, ENOTSUP);
+}
+
+void add_attribute_handlers(struct fuse_lowlevel_ops *handlers)
+{
+    handlers->getattr = on_getattr;
+    handlers->setattr = on_setattr;
+    handlers->statfs = on_statfs;
+    handlers->setxattr = on_setxattr;
+}

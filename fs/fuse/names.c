@@ -1,0 +1,153 @@
+/* Requests that look up, make, move and remove names. The kernel keeps no count with us: inodes
+ * stay for as long as the tree, so `forget` has nothing to do. */
+#include <limits.h>
+#include <stdio.h>
+
+#include "fs/fuse/request.h"
+
+static void track_name(fuse_req_t request, fuse_ino_t dir, const char *name)
+{
+    const Fs *fs = fs_of(request);
+    if (fs->root_names && dir == FUSE_ROOT_ID)
+        g_hash_table_add(fs->root_names, g_strdup(name));
+}
+
+/* INO_NONE makes a negative entry, which the kernel caches too. */
+static void reply_entry(fuse_req_t request, int refusal, Ino ino)
+{
+    if (refusal) {
+        fuse_reply_err(request, refusal);
+        return;
+    }
+    struct fuse_entry_param entry = {.attr_timeout = CACHE_SECONDS, .entry_timeout = CACHE_SECONDS};
+    if (ino) {
+        entry.ino = (fuse_ino_t)fs_of(request)->epoch << 32 | ino;
+        entry.attr = stat_of(request, ino);
+    }
+    fuse_reply_entry(request, &entry);
+}
+
+static Ino find(fuse_req_t request, fuse_ino_t dir, const char *name)
+{
+    if (dir == FUSE_ROOT_ID && strcmp(name, ACKS_NAME) == 0)
+        return INO_ACKS;
+    return tree_lookup(&fs_of(request)->tree, ino_of(request, dir), name);
+}
+
+static void on_lookup(fuse_req_t request, fuse_ino_t dir, const char *name)
+{
+    if (!inode_or_reply(request, dir))
+        return;
+    const Ino ino = find(request, dir, name);
+    track_name(request, dir, name);
+    if (ino != INO_ACKS)
+        observe(request, (Read){.kind = READ_ENTRY, .ino = ino_of(request, dir), .name = name});
+    reply_entry(request, strlen(name) > NAME_MAX ? ENAMETOOLONG : 0, ino);
+}
+
+static int commit_name(fuse_req_t request, Op op)
+{
+    const int refusal = commit(request, op);
+    if (refusal == EPERM)
+        refuse_aloud(request, "devices, and names at the top that begin with .powercut-");
+    else if (refusal == EMLINK)
+        refuse_aloud(request, "directories nested more than 256 deep");
+    return refusal;
+}
+
+static void make(fuse_req_t request, fuse_ino_t dir, Op op)
+{
+    const Inode *parent = inode_or_reply(request, dir);
+    if (!parent)
+        return;
+    op.dir = ino_of(request, dir);
+    op.ino = fs_of(request)->tree.last_ino + 1;
+    op.uid = fuse_req_ctx(request)->uid;
+    op.gid = parent->mode & S_ISGID ? parent->gid : fuse_req_ctx(request)->gid;
+    if (op.kind == OP_MKDIR)
+        op.mode |= parent->mode & S_ISGID;
+    reply_entry(request, commit_name(request, op), op.ino);
+}
+
+/* Also for open(O_CREAT): with no `create` handler the kernel asks for no handle to release. */
+static void on_mknod(fuse_req_t request, fuse_ino_t dir, const char *name, mode_t mode,
+                     dev_t device)
+{
+    make(request, dir, (Op){.kind = OP_CREATE, .name = name, .mode = mode});
+}
+
+static void on_mkdir(fuse_req_t request, fuse_ino_t dir, const char *name, mode_t mode)
+{
+    make(request, dir, (Op){.kind = OP_MKDIR, .name = name, .mode = S_IFDIR | mode});
+}
+
+static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t dir, const char *name)
+{
+    make(request, dir,
+         (Op){.kind = OP_SYMLINK,
+              .name = name,
+              .mode = S_IFLNK | ACCESSPERMS,
+              .data = (const uint8_t *)target,
+              .length = strlen(target)});
+}
+
+static void on_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t dir, const char *name)
+{
+    const Ino ino = ino_of(request, node);
+    const Edge *link = tree_link_of(&fs_of(request)->tree, ino);
+    const int refusal = link ? commit_name(request, (Op){.kind = OP_LINK,
+                                                         .ino = ino,
+                                                         .dir = link->ino,
+                                                         .name = link->name,
+                                                         .new_dir = ino_of(request, dir),
+                                                         .new_name = name})
+                             : EPERM;
+    reply_entry(request, refusal, ino);
+}
+
+static Op on_entry(fuse_req_t request, OpKind kind, fuse_ino_t dir, const char *name)
+{
+    return (Op){
+        .kind = kind, .ino = find(request, dir, name), .dir = ino_of(request, dir), .name = name};
+}
+
+static void on_unlink(fuse_req_t request, fuse_ino_t dir, const char *name)
+{
+    fuse_reply_err(request, commit_name(request, on_entry(request, OP_UNLINK, dir, name)));
+}
+
+static void on_rmdir(fuse_req_t request, fuse_ino_t dir, const char *name)
+{
+    const Op op = on_entry(request, OP_RMDIR, dir, name);
+    observe(request, (Read){.kind = READ_LISTING, .ino = op.ino});
+    fuse_reply_err(request, commit_name(request, op));
+}
+
+static void on_rename(fuse_req_t request, fuse_ino_t dir, const char *name, fuse_ino_t new_dir,
+                      const char *new_name, unsigned flags)
+{
+    if (flags & RENAME_WHITEOUT) {
+        refuse_aloud(request, "RENAME_WHITEOUT");
+        fuse_reply_err(request, EINVAL);
+        return;
+    }
+    Op op = on_entry(request, flags & RENAME_EXCHANGE ? OP_EXCHANGE : OP_RENAME, dir, name);
+    op.new_dir = ino_of(request, new_dir);
+    op.new_name = new_name;
+    const Ino target = find(request, new_dir, new_name);
+    if (target)
+        observe(request, (Read){.kind = READ_LISTING, .ino = target});
+    fuse_reply_err(request, target && flags & RENAME_NOREPLACE ? EEXIST : commit_name(request, op));
+}
+
+void add_name_handlers(struct fuse_lowlevel_ops *handlers)
+{
+    handlers->lookup = on_lookup;
+    handlers->mknod = on_mknod;
+    handlers->mkdir = on_mkdir;
+    handlers->symlink = on_symlink;
+    handlers->link = on_link;
+    handlers->unlink = on_unlink;
+    handlers->rmdir = on_rmdir;
+    handlers->rename = on_rename;
+}

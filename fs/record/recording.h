@@ -1,0 +1,36 @@
+/* A recording: the filesystem mounted over a real directory, and served by a thread of its own. */
+#pragma once
+
+#include "fs/fuse/fs.h"
+#include "trace/format/trace.h"
+
+typedef struct {
+    const char *directory;
+    const char *trace_path; /* NULL if the trace is wanted only from recording_finish */
+    const char *workload;   /* a label */
+    bool discard;           /* leave the directory as it was */
+    GArray *faults;         /* of Fault; may be NULL */
+    bool notes_stacks;
+    bool sees_sync; /* everything that writes is started with workload_start */
+} RecordingOptions;
+
+typedef struct Recording Recording;
+
+Recording *recording_start(const RecordingOptions *options, GError **error);
+
+/* Resolved, and valid until the recording is finished. */
+const char *recording_directory(const Recording *recording);
+Fs *recording_fs(const Recording *recording);
+/* Readable once somebody else has unmounted the directory. */
+Fd recording_unmounted_fd(const Recording *recording);
+/* Of the directory under the mount. */
+dev_t recording_real_device(const Recording *recording);
+
+/* Writes the directory back, unmounts and frees. `trace`, unless NULL, gets what was recorded. */
+bool recording_finish(Recording *recording, Trace **trace, GError **error);
+
+/* Records our own code, and leaves the directory as it was. The function runs in a child process:
+ * a thread of this one, were powercut killed, would wait for ever for an answer from it. No other
+ * thread may be at work during the call. */
+Trace *record_function(const char *directory, bool (*function)(void *context, GError **error),
+                       void *context, GError **error);

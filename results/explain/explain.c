@@ -1,0 +1,328 @@
+#include "results/explain/explain.h"
+
+#include <inttypes.h>
+
+#include "crashgen/campaign/shrink.h"
+#include "crashgen/search/portability.h"
+#include "results/explain/story.h"
+#include "trace/format/describe.h"
+#include "util/array.h"
+#include "util/text.h"
+
+enum {
+    SHOWN_FRAMES = 3,
+    SHOWN_ACKS = 3,
+    SHOWN_LOSSES = 3,
+    SHOWN_DIFFERENCES = 5,
+    SHOWN_OUTPUT = 8,
+    LINE_LIMIT = 400
+};
+
+typedef struct {
+    Replica *replica;
+    const Trace *trace;
+    const State *state;
+    GArray *paragraphs;
+} Explainer;
+
+static void begin(Explainer *explainer, const char *title)
+{
+    ARRAY_PUSH(explainer->paragraphs, Paragraph, title, g_ptr_array_new_with_free_func(g_free));
+}
+
+G_GNUC_PRINTF(2, 3) static void say(Explainer *explainer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_ptr_array_add(ARRAY_LAST(explainer->paragraphs, Paragraph).lines,
+                    text_escape(line, -1, ESCAPE_ONE_LINE));
+}
+
+static void say_op(Explainer *explainer, const char *before, Seq seq, const char *after)
+{
+    g_autofree char *op = op_describe(&explainer->replica->cursor, seq);
+    g_autofree char *actor = op_describe_actor(trace_op(explainer->trace, seq));
+    say(explainer, "%s#%d %s, by %s%s", before, seq, op, actor, after);
+}
+
+static void say_site(Explainer *explainer, Seq seq)
+{
+    const char *stack = trace_stack(explainer->trace, trace_op(explainer->trace, seq));
+    g_autofree char *site = stack ? stack_describe(stack, SHOWN_FRAMES) : NULL;
+    if (site)
+        say(explainer, "  at %s", site);
+}
+
+static void explain_outcome(Explainer *explainer)
+{
+    const StoredOutcome *outcome = explainer->replica->outcome;
+    begin(explainer, "Outcome");
+    say(explainer, "%" PRId64 " %s%s%s under %s, in campaign %" PRId64, outcome->id,
+        outcome->kind ? "fails (" : "passes", outcome->kind ?: "", outcome->kind ? ")" : "",
+        outcome->model, outcome->campaign);
+    if (outcome->finding == outcome->id)
+        say(explainer, "the smallest of %" PRId64 " failing state%s with this cause",
+            outcome->finding_states, plural((uint64_t)outcome->finding_states));
+    else if (outcome->finding)
+        say(explainer, "one of %" PRId64 " with this cause; the smallest is outcome %" PRId64,
+            outcome->finding_states, outcome->finding);
+    begin(explainer, "Workload");
+    say(explainer, "%.*s%s%s", LINE_LIMIT, outcome->workload, outcome->policy ? ", " : "",
+        outcome->policy ?: "");
+}
+
+static void explain_cut(Explainer *explainer)
+{
+    const bool is_again = explainer->replica->parent;
+    begin(explainer, is_again ? "Next cut" : "Cut");
+    if (is_again)
+        say(explainer, "the checker recovers from that state (outcome %" PRId64 "), and",
+            explainer->replica->parent->outcome->id);
+    if (explainer->state->cut)
+        say_op(explainer, "the power fails after ", explainer->state->cut, "");
+    else
+        say(explainer, "the power fails before the first operation");
+}
+
+static void explain_promises(Explainer *explainer, const GArray *roots)
+{
+    const Ino victim =
+        roots->len ? trace_op(explainer->trace, g_array_index(roots, Seq, 0))->ino : INO_NONE;
+    Seq shown[SHOWN_ACKS], sync = 0;
+    uint64_t acks = 0;
+    for (Seq seq = explainer->state->cut; seq > 0; seq--) {
+        const Op *op = trace_op(explainer->trace, seq);
+        if (op->kind == OP_ACK && acks++ < SHOWN_ACKS)
+            shown[acks - 1] = seq;
+        if (!sync && op_is_sync(op) && op->ino == victim)
+            sync = seq;
+    }
+    begin(explainer, "Promised");
+    if (sync) {
+        say_op(explainer, "", sync,
+               effects_drops(explainer->replica->effects, sync) ? ", is taken out"
+                                                                : ", had returned");
+        say_site(explainer, sync);
+    }
+    if (acks > SHOWN_ACKS)
+        say(explainer, "%" PRIu64 " earlier ack%s, then", acks - SHOWN_ACKS,
+            plural(acks - SHOWN_ACKS));
+    for (uint64_t i = MIN(acks, (uint64_t)SHOWN_ACKS); i-- > 0;)
+        say_op(explainer, "", shown[i], "");
+    if (acks)
+        say_site(explainer, shown[0]);
+    if (!acks && !sync)
+        say(explainer, "nothing was acknowledged before the cut");
+}
+
+static char *path_at_cut(const Explainer *explainer, Ino ino)
+{
+    return tree_path(&explainer->state->intact, ino) ?: g_strdup("(since removed)");
+}
+
+static char *describe_remedy(const Explainer *explainer, const Effect *effect, const Op *op)
+{
+    g_autofree char *file = path_at_cut(explainer, op->ino);
+    if (!effect_is_name(effect))
+        return g_strdup_printf("an fsync %sof %s",
+                               effect->part == PART_ATTRIBUTE ? "" : "or fdatasync ", file);
+    g_autofree char *dir = path_at_cut(explainer, op->new_name ? op->new_dir : op->dir);
+    g_autofree char *old_dir = path_at_cut(explainer, op->dir);
+    const bool needs_file = explainer->replica->plan->model->rename_needs_file_sync &&
+                            (op->kind == OP_RENAME || op->kind == OP_EXCHANGE);
+    const bool needs_old = effect->part == PART_OLD_NAME;
+    return g_strdup_printf(
+        "an fsync of the director%s '%s'%s%s%s%s%s", needs_old ? "ies" : "y", dir,
+        needs_old ? " and '" : "", needs_old ? old_dir : "", needs_old ? "'" : "",
+        needs_file ? ", and an fsync (not fdatasync) of " : "", needs_file ? file : "");
+}
+
+/* Which part of the operation is lost, unless all of it is. */
+static char *describe_extent(const Effects *effects, const Loss *first, const Loss *end)
+{
+    const Effect *effect = effect_at(effects, first->effect);
+    const uint32_t parts = effects->through[effect->seq] - effects->through[effect->seq - 1];
+    uint64_t bytes = 0;
+    const Loss *size = NULL, *loss = first;
+    for (; loss < end && effect_at(effects, loss->effect)->seq == effect->seq; loss++) {
+        const Effect *part = effect_at(effects, loss->effect);
+        if (effect_is_size(part))
+            size = loss;
+        else
+            bytes += part->range.to - part->range.from;
+    }
+    if (loss - first == parts && !(size && size->stopped_at))
+        return g_strdup("");
+    if (effect->part == PART_OLD_NAME)
+        return g_strdup(" (in part: the old name stays too)");
+    return g_strdup_printf(" (torn: %" PRIu64 " bytes are lost, %s)", bytes,
+                           !size
+                               ? "the size is kept"
+                               : (size->stopped_at ? "the size stops short" : "and the new size"));
+}
+
+/* The sync that came in time, but failed or was taken out. False if there is none. */
+static bool explain_voided_sync(Explainer *explainer, Seq lost)
+{
+    const Op *victim = trace_op(explainer->trace, lost);
+    const Ino target =
+        !op_is_name(victim) ? victim->ino : (victim->new_name ? victim->new_dir : victim->dir);
+    for (Seq seq = lost + 1; seq <= explainer->state->cut; seq++) {
+        const Op *op = trace_op(explainer->trace, seq);
+        if (op->kind == OP_FAILED_SYNC && op->ino == victim->ino && !op_is_name(victim)) {
+            say_op(explainer, "  dropped by ", seq, "");
+            say(explainer, "  after that, no sync makes it durable unless it is written again");
+            return true;
+        }
+        if (effects_drops(explainer->replica->effects, seq) &&
+            (op->ino == target || op->ino == victim->ino || op_syncs_all(op))) {
+            say_op(explainer, "  it needs ", seq, ", which is taken out");
+            return true;
+        }
+    }
+    return false;
+}
+
+static void explain_loss(Explainer *explainer, Seq seq)
+{
+    const Plan *plan = explainer->replica->plan;
+    const GArray *losses = explainer->state->losses;
+    const Loss *loss = &g_array_index(losses, Loss, 0), *end = loss + losses->len;
+    while (effect_at(plan->effects, loss->effect)->seq != seq)
+        loss++;
+    g_autofree char *extent = describe_extent(plan->effects, loss, end);
+    g_autofree char *remedy = describe_remedy(explainer, effect_at(plan->effects, loss->effect),
+                                              trace_op(plan->trace, seq));
+    say_op(explainer, "", seq, extent);
+    say_site(explainer, seq);
+    if (explain_voided_sync(explainer, seq))
+        return;
+    say(explainer, "  would be durable after %s", remedy);
+    if (plan->durable_at[loss->effect] == SEQ_NEVER)
+        say(explainer, "  nothing in the rest of the trace makes it durable");
+    else
+        say_op(explainer, "  too late: ", plan->durable_at[loss->effect], "");
+}
+
+static void explain_losses(Explainer *explainer, const GArray *roots)
+{
+    g_autoptr(GArray) ops = losses_ops(explainer->replica->effects, explainer->state->losses);
+    const guint shown = MIN(roots->len, (guint)SHOWN_LOSSES);
+    begin(explainer, "Lost");
+    if (explainer->state->patch)
+        say(explainer, "(a real crash image; what it lost is inferred from what it holds)");
+    else if (!ops->len)
+        say(explainer,
+            "nothing: the program itself passes through this state, and no sync can help");
+    for (guint i = 0; i < shown; i++)
+        explain_loss(explainer, g_array_index(roots, Seq, i));
+    if (ops->len > shown)
+        say(explainer, "and %u more%s, listed in the view `lost`", ops->len - shown,
+            roots->len == shown ? " that cannot persist without it" : "");
+    if (ops->len && !explainer->trace->sees_sync)
+        say(explainer,
+            "(`mount` cannot see sync or syncfs: if the program relies on those, use `record`)");
+}
+
+static void explain_models(Explainer *explainer)
+{
+    static const char *const headings[] = {[ALLOWS_STATE] = "allowed by",
+                                           [ALLOWS_NOT] = "not by",
+                                           [ALLOWS_WITH_MORE] =
+                                               "only with later operations lost too by"};
+    Replica *replica = explainer->replica;
+    g_autoptr(Digester) digester = digester_new();
+    GString *names[G_N_ELEMENTS(headings)] = {NULL};
+    for (const Model *model = all_models; model->name; model++) {
+        if (model->kernel && model != replica->plan->model)
+            continue;
+        const Allowance allowance =
+            model == replica->plan->model
+                ? ALLOWS_STATE
+                : model_allows(model, replica->effects, &replica->cursor, digester, replica->state);
+        names[allowance] =
+            names[allowance] ? g_string_append(names[allowance], ", ") : g_string_new(NULL);
+        g_string_append(names[allowance], model->name);
+    }
+    begin(explainer, "Models");
+    for (size_t i = G_N_ELEMENTS(headings); i-- > 0;)
+        if (names[i]) {
+            say(explainer, "%s %s", headings[i], names[i]->str);
+            g_string_free(names[i], true);
+        }
+}
+
+static void explain_story(Explainer *explainer, Seq lost)
+{
+    g_autoptr(GPtrArray) lines =
+        story_lines(&explainer->replica->cursor, lost, explainer->state->cut);
+    if (lines->len)
+        begin(explainer, "Story");
+    for (guint i = 0; i < lines->len; i++)
+        say(explainer, "%s", (const char *)lines->pdata[i]);
+}
+
+static void say_some(Explainer *explainer, char **lines, guint count, guint limit)
+{
+    /* The end of a program's output tends to say the most. */
+    for (guint i = 0; i < count; i++)
+        if (count <= limit || i < limit / 4 || i > count - limit + limit / 4)
+            say(explainer, "%.*s", LINE_LIMIT, g_strdelimit(lines[i], "\t", ' '));
+        else if (i == limit / 4)
+            say(explainer, "[%u more lines]", count - limit + 1);
+}
+
+static void explain_verdict(Explainer *explainer, const char *results_path)
+{
+    const StoredOutcome *outcome = explainer->replica->outcome;
+    g_autoptr(GPtrArray) differences =
+        tree_describe_diff(&explainer->state->intact, &explainer->state->tree);
+    begin(explainer, "State");
+    say(explainer, differences->len ? "against the intact directory at the cut:"
+                                    : "the same as the intact directory at the cut");
+    say_some(explainer, (char **)differences->pdata, differences->len, SHOWN_DIFFERENCES);
+    begin(explainer, "Checker");
+    if (strcmp(outcome->checker, "command") == 0)
+        say(explainer, "$ %.*s", LINE_LIMIT, outcome->argument ?: "");
+    else
+        say(explainer, "built in: %s", outcome->checker);
+    g_auto(GStrv) output = g_strsplit(g_strstrip(outcome->output), "\n", -1);
+    say_some(explainer, output, g_strv_length(output), SHOWN_OUTPUT);
+    begin(explainer, "Repro");
+    g_autofree char *db = results_db_option(results_path);
+    say(explainer, "powercut repro %" PRId64 "%s", outcome->id, db);
+}
+
+static void paragraph_clear(void *paragraph)
+{
+    g_ptr_array_unref(((Paragraph *)paragraph)->lines);
+}
+
+static void explain_cuts(Replica *replica, GArray *paragraphs, bool is_last)
+{
+    if (replica->parent)
+        explain_cuts(replica->parent, paragraphs, false);
+    Explainer explainer = {replica, replica->outcome->trace, replica->state, paragraphs};
+    g_autoptr(Draft) draft = draft_new(replica->plan);
+    g_autoptr(GArray) roots = losses_roots(draft, replica->state);
+    explain_cut(&explainer);
+    if (!replica->parent)
+        explain_promises(&explainer, roots);
+    if (is_last || roots->len)
+        explain_losses(&explainer, roots);
+    if (is_last && roots->len)
+        explain_story(&explainer, g_array_index(roots, Seq, 0));
+}
+
+GArray *explain(Replica *replica, const char *results_path)
+{
+    Explainer explainer = {replica, replica->outcome->trace, replica->state, ARRAY_NEW(Paragraph)};
+    g_array_set_clear_func(explainer.paragraphs, paragraph_clear);
+    explain_outcome(&explainer);
+    explain_cuts(replica, explainer.paragraphs, true);
+    explain_models(&explainer);
+    explain_verdict(&explainer, results_path);
+    return explainer.paragraphs;
+}

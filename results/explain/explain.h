@@ -1,0 +1,12 @@
+/* Why a state is possible and what is wrong with it, as titled paragraphs of plain text. */
+#pragma once
+
+#include "results/explain/replica.h"
+
+typedef struct {
+    const char *title;
+    GPtrArray *lines; /* each safe for a terminal */
+} Paragraph;
+
+/* Long lists are cut short, so that it fits one screen. */
+GArray *explain(Replica *replica, const char *results_path);

@@ -1,0 +1,208 @@
+#include "results/store/database.h"
+
+#include <sys/stat.h>
+
+#include "util/embed.h"
+#include "util/text.h"
+
+EMBED_TEXT(schema_sql, "results/store/schema.sql");
+
+enum { APPLICATION_ID = 0x70637574 /* "pcut" */, FORMAT_VERSION = 1, PATIENCE_MS = 10 * 60 * 1000 };
+
+void database_fail(Results *results, const char *reason)
+{
+    if (!results->error)
+        error_set(&results->error, 0, "%s: %s", results->path, reason);
+}
+
+void database_execute(Results *results, const char *script)
+{
+    if (!results->error && sqlite3_exec(results->sqlite, script, NULL, NULL, NULL) != SQLITE_OK)
+        database_fail(results, sqlite3_errmsg(results->sqlite));
+}
+
+static int bind(sqlite3_stmt *statement, int index, const Value *value)
+{
+    switch (value->type) {
+    case SQLITE_INTEGER:
+        return sqlite3_bind_int64(statement, index, value->integer);
+    case SQLITE_FLOAT:
+        return sqlite3_bind_double(statement, index, value->real);
+    case SQLITE_TEXT:
+        return sqlite3_bind_text(statement, index, value->bytes, -1, SQLITE_STATIC);
+    case SQLITE_BLOB:
+        return sqlite3_bind_blob64(statement, index, value->bytes, value->size, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_null(statement, index);
+    }
+}
+
+sqlite3_stmt *database_next(Results *results, sqlite3_stmt *row)
+{
+    const int status = results->error ? SQLITE_DONE : sqlite3_step(row);
+    if (status != SQLITE_ROW && status != SQLITE_DONE)
+        database_fail(results, sqlite3_errmsg(results->sqlite));
+    return status == SQLITE_ROW ? row : NULL;
+}
+
+sqlite3_stmt *database_run(Results *results, const char *sql, const Value *values)
+{
+    if (results->error)
+        return NULL;
+    sqlite3_stmt *statement = g_hash_table_lookup(results->statements, sql);
+    int status = SQLITE_OK;
+    if (statement)
+        sqlite3_reset(statement);
+    else if ((status = sqlite3_prepare_v2(results->sqlite, sql, -1, &statement, NULL)) == SQLITE_OK)
+        g_hash_table_insert(results->statements, (void *)sql, statement);
+    for (int i = 0; status == SQLITE_OK && values[i].type; i++)
+        status = bind(statement, i + 1, &values[i]);
+    if (status != SQLITE_OK)
+        database_fail(results, sqlite3_errmsg(results->sqlite));
+    return database_next(results, statement);
+}
+
+int64_t row_integer(sqlite3_stmt *row)
+{
+    return row ? sqlite3_column_int64(row, 0) : 0;
+}
+
+char *row_text(sqlite3_stmt *row, int column)
+{
+    return g_strdup((const char *)sqlite3_column_text(row, column));
+}
+
+void database_begin(Results *results)
+{
+    database_execute(results, "BEGIN IMMEDIATE");
+}
+
+bool database_check(Results *results, GError **error)
+{
+    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(results->sqlite, each));)
+        sqlite3_reset(each);
+    if (!sqlite3_get_autocommit(results->sqlite))
+        database_execute(results, "COMMIT");
+    if (!results->error)
+        return true;
+    sqlite3_exec(results->sqlite, "ROLLBACK", NULL, NULL, NULL);
+    g_propagate_error(error, g_steal_pointer(&results->error));
+    return false;
+}
+
+static bool is_blank(Results *results)
+{
+    return !row_integer(SQL(results, "SELECT count(*) FROM sqlite_schema")) &&
+           !row_integer(SQL(results, "PRAGMA application_id"));
+}
+
+static bool create_schema(Results *results, GError **error)
+{
+    const bool was_blank = is_blank(results);
+    if (!database_check(results, error))
+        return false;
+    if (!was_blank)
+        return true;
+    database_begin(results);
+    if (is_blank(results)) { /* still, now that no other process can write */
+        g_autofree char *stamp = g_strdup_printf(
+            "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID, FORMAT_VERSION);
+        database_execute(results, schema_sql);
+        database_execute(results, stamp);
+    }
+    return database_check(results, error);
+}
+
+/* In a file from elsewhere, one of our views could have been made to run for ever. */
+static bool has_our_schema(Results *results)
+{
+    g_autoptr(GHashTable) expected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_auto(GStrv) statements = g_strsplit(schema_sql, ";\n", -1);
+    for (char **statement = statements; *statement; statement++)
+        if (strstr(*statement, "CREATE "))
+            g_hash_table_add(expected, g_strdup(strstr(*statement, "CREATE ")));
+    for (sqlite3_stmt *row = SQL(results, "SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL");
+         row; row = database_next(results, row))
+        g_hash_table_remove(expected, sqlite3_column_text(row, 0));
+    return g_hash_table_size(expected) == 0;
+}
+
+static bool check_format(Results *results, GError **error)
+{
+    const int64_t application = row_integer(SQL(results, "PRAGMA application_id"));
+    const int64_t version = row_integer(SQL(results, "PRAGMA user_version"));
+    if (application == APPLICATION_ID && version == FORMAT_VERSION && !has_our_schema(results))
+        database_fail(results, "damaged: its tables or views have been changed");
+    if (!database_check(results, error))
+        return false;
+    if (application != APPLICATION_ID)
+        return fail(error, "%s is not a powercut results file", results->path);
+    return version == FORMAT_VERSION ||
+           fail(error,
+                "%s: results format %" G_GINT64_FORMAT " is newer than this powercut, which "
+                "reads format %d",
+                results->path, version, FORMAT_VERSION);
+}
+
+static bool connect(Results *results, ResultsMode mode, GError **error)
+{
+    struct stat status;
+    if (stat(results->path, &status) != 0) {
+        if (mode == RESULTS_EXISTING)
+            return fail_errno(error, "no results in %s (run a campaign, or give --db)",
+                              results->path);
+    } else if (!S_ISREG(status.st_mode) || status.st_size == 1) { /* SQLite takes that for empty */
+        return fail(error, "%s is not a powercut results file", results->path);
+    }
+    /* Absolute, so that it is never taken for a URI or for ":memory:". Readers open it for
+     * writing too if they may, to roll back what a killed campaign left. */
+    g_autofree char *path = path_resolve(results->path);
+    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX |
+                      (mode == RESULTS_CREATE ? SQLITE_OPEN_CREATE : 0);
+    if (sqlite3_open_v2(path, &results->sqlite, flags, NULL) != SQLITE_OK)
+        return fail(error, "%s: %s", results->path, sqlite3_errmsg(results->sqlite));
+    sqlite3_busy_timeout(results->sqlite, PATIENCE_MS);
+    sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    /* A rollback journal leaves one file to send. Only EXTRA makes its removal durable. */
+    database_execute(results, "PRAGMA synchronous = EXTRA; PRAGMA cache_size = -8192");
+    return true;
+}
+
+Results *results_open(const char *path, ResultsMode mode, GError **error)
+{
+    g_autoptr(Results) results = g_new0(Results, 1);
+    results->path = g_strdup(path);
+    results->statements =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)(void *)sqlite3_finalize);
+    queues_init(results);
+    return connect(results, mode, error) &&
+                   (mode != RESULTS_CREATE || create_schema(results, error)) &&
+                   check_format(results, error)
+               ? g_steal_pointer(&results)
+               : NULL;
+}
+
+void results_close(Results *results)
+{
+    queues_clear(results);
+    g_hash_table_unref(results->statements);
+    sqlite3_close(results->sqlite);
+    g_clear_error(&results->error);
+    g_free(results->path);
+    g_free(results);
+}
+
+const char *results_path(const Results *results)
+{
+    return results->path;
+}
+
+char *results_db_option(const char *path)
+{
+    g_autofree char *word = text_shell_word(path);
+    g_autofree char *shown = text_escape(word, -1, ESCAPE_ONE_LINE);
+    return strcmp(path, RESULTS_DEFAULT_PATH) == 0 ? g_strdup("")
+                                                   : g_strconcat(" --db ", shown, NULL);
+}

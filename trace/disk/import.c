@@ -1,0 +1,253 @@
+#include "trace/disk/import.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "util/hash.h"
+#include "util/interrupt.h"
+
+typedef struct {
+    Tree *tree;
+    Writer *writer;
+    const char *root;
+    dev_t device;
+    GHashTable *linked;  /* real inodes with several names, to ours */
+    GHashTable *claimed; /* inodes of the tree that a real one has been matched with */
+    Ino last_known;
+    uint8_t *buffer, *old_buffer;
+    bool has_noted_attributes;
+} Import;
+
+static bool commit(Import *import, Op op)
+{
+    errno = interrupt_signal() ? EINTR : writer_commit(import->writer, import->tree, &op);
+    return errno == 0;
+}
+
+/* Commits the runs of blocks in the buffer that differ from what the inode has at `range`. */
+static bool import_chunk(Import *import, Ino ino, Range range)
+{
+    enum { BLOCK = 4096 };
+    const uint64_t length = range.to - range.from;
+    const uint8_t *old =
+        extents_view(tree_inode(import->tree, ino)->content, range, import->old_buffer);
+    for (uint64_t start = 0, end; start < length; start = end + BLOCK) {
+        for (end = start; end < length &&
+                          memcmp(old + end, import->buffer + end, MIN(BLOCK, length - end)) != 0;)
+            end = MIN(end + BLOCK, length);
+        if (end > start && !commit(import, (Op){.kind = OP_WRITE,
+                                                .ino = ino,
+                                                .offset = range.from + start,
+                                                .length = end - start,
+                                                .data = import->buffer + start}))
+            return false;
+    }
+    return true;
+}
+
+static bool import_content(Import *import, Fd fd, Ino ino, uint64_t size)
+{
+    for (uint64_t at = 0; at < size;) {
+        const off_t data = lseek(fd, (off_t)at, SEEK_DATA);
+        const Span known = extents_span(tree_inode(import->tree, ino)->content, (Range){at, size});
+        if (data < 0 && errno != ENXIO)
+            return false;
+        if (!known.bytes) /* skips what is a hole in both */
+            at = MIN(at + known.length, data < 0 ? size : (uint64_t)data);
+        const ssize_t count =
+            pread(fd, import->buffer, MIN((uint64_t)MAX_WRITE, size - at), (off_t)at);
+        if (count <= 0)
+            return count == 0;
+        if (!import_chunk(import, ino, (Range){at, at + (uint64_t)count}))
+            return false;
+        at += (uint64_t)count;
+    }
+    return true;
+}
+
+static void note_attributes(Import *import, Fd fd, const char *path)
+{
+    char names[256];
+    const ssize_t size =
+        import->has_noted_attributes || !import->root ? 0 : flistxattr(fd, names, sizeof names);
+    for (const char *name = names; name < names + size; name += strlen(name) + 1)
+        if (!g_str_has_prefix(name, "security.") && !import->has_noted_attributes) {
+            note("%s has extended attributes or an ACL, which the mount does not show", path);
+            import->has_noted_attributes = true;
+        }
+}
+
+static bool import_file(Import *import, Fd dir, const char *name, const char *path, Ino ino,
+                        uint64_t size)
+{
+    g_auto(Fd) fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    note_attributes(import, fd, path);
+    return import_content(import, fd, ino, size) &&
+           (tree_inode(import->tree, ino)->size == size ||
+            commit(import, (Op){.kind = OP_TRUNCATE, .ino = ino, .length = size}));
+}
+
+static bool import_attributes(Import *import, Ino ino, const struct stat *status)
+{
+    const Inode known = *tree_inode(import->tree, ino);
+    const Op times = {.kind = OP_UTIMENS,
+                      .ino = ino,
+                      .time = time_from_timespec(status->st_ctim),
+                      .offset = (uint64_t)time_from_timespec(status->st_atim),
+                      .length = (uint64_t)time_from_timespec(status->st_mtim)};
+    return (known.mode == status->st_mode ||
+            commit(import, (Op){.kind = OP_CHMOD, .ino = ino, .mode = status->st_mode})) &&
+           ((known.uid == status->st_uid && known.gid == status->st_gid) ||
+            commit(import, (Op){.kind = OP_CHOWN,
+                                .ino = ino,
+                                .uid = status->st_uid,
+                                .gid = status->st_gid})) &&
+           (ino <= import->last_known || commit(import, times));
+}
+
+static bool remove_name(Import *import, Ino dir, const char *name)
+{
+    const Ino ino = tree_lookup(import->tree, dir, name);
+    for (const Edge *entry;
+         ino && (entry = map_ceiling(tree_inode(import->tree, ino)->entries, &(uint64_t){0}));) {
+        g_autofree char *inner = g_strdup(entry->name);
+        if (!remove_name(import, ino, inner))
+            return false;
+    }
+    return !ino ||
+           commit(import,
+                  (Op){.kind = S_ISDIR(tree_inode(import->tree, ino)->mode) ? OP_RMDIR : OP_UNLINK,
+                       .ino = ino,
+                       .dir = dir,
+                       .name = name});
+}
+
+static bool import_link(Import *import, Op op, Ino known)
+{
+    if (tree_lookup(import->tree, op.dir, op.name) == known)
+        return true;
+    if (!remove_name(import, op.dir, op.name))
+        return false;
+    const Edge *link = tree_link_of(import->tree, known);
+    return commit(import, (Op){.kind = OP_LINK,
+                               .ino = known,
+                               .dir = link->ino,
+                               .name = link->name,
+                               .new_dir = op.dir,
+                               .new_name = op.name,
+                               .time = tree_inode(import->tree, known)->ctime});
+}
+
+/* Gives the name an inode of the right type, and sets op->ino to it. */
+static bool provide_inode(Import *import, Fd dir, const char *path, Op *op)
+{
+    op->kind = S_ISDIR(op->mode) ? OP_MKDIR : OP_CREATE;
+    op->ino = tree_lookup(import->tree, op->dir, op->name);
+    const Inode *old = tree_inode(import->tree, op->ino);
+    bool fits = old && (old->mode & S_IFMT) == (op->mode & S_IFMT) &&
+                g_hash_table_add(import->claimed, GUINT_TO_POINTER(op->ino));
+    if (S_ISLNK(op->mode)) {
+        const ssize_t length = readlinkat(dir, op->name, (char *)import->buffer, PATH_MAX);
+        if (length < 0)
+            return false;
+        op->kind = OP_SYMLINK;
+        op->data = import->buffer;
+        op->length = (uint64_t)length;
+        fits = fits && old->size == op->length &&
+               memcmp(extents_view(old->content, (Range){0, old->size}, import->old_buffer),
+                      op->data, op->length) == 0;
+        g_autofree char *target = import->root ? path_resolve(path) : NULL;
+        if (target && !path_is_within(target, import->root) &&
+            g_file_test(target, G_FILE_TEST_IS_DIR))
+            note("%s leads out of %s: what is done there is neither recorded nor shielded from a "
+                 "checker",
+                 path, import->root);
+    }
+    if (fits)
+        return true;
+    op->ino = import->tree->last_ino + 1;
+    return remove_name(import, op->dir, op->name) && commit(import, *op);
+}
+
+static bool import_directory(Import *import, Fd fd, const char *path, Ino ino, GError **error);
+
+static bool import_entry(Import *import, Fd dir, const char *path, Op op, GError **error)
+{
+    struct stat status;
+    if (fstatat(dir, op.name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return fail_errno(error, "cannot read %s", path);
+    if (S_ISDIR(status.st_mode) && status.st_dev != import->device)
+        return fail(error, "%s is another filesystem, which a recording cannot cover", path);
+    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+        return fail(error, "%s is a device, which a trace cannot hold", path);
+    const Hash identity = HASH_OF(status.st_dev, status.st_ino);
+    const Ino known = GPOINTER_TO_UINT(g_hash_table_lookup(import->linked, &identity));
+    if (known)
+        return import_link(import, op, known) ||
+               fail_errno(error, "cannot copy %s into the trace", path);
+    op.mode = status.st_mode;
+    op.uid = status.st_uid;
+    op.gid = status.st_gid;
+    bool ok = provide_inode(import, dir, path, &op);
+    if (!ok && errno == EMLINK)
+        return fail(error, "%s lies deeper than the limit of %d directories", path, MAX_DEPTH);
+    if (ok && S_ISREG(op.mode))
+        ok = import_file(import, dir, op.name, path, op.ino, (uint64_t)status.st_size);
+    if (ok && S_ISDIR(op.mode)) {
+        g_auto(Fd) inner = openat(dir, op.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (!import_directory(import, inner, path, op.ino, error))
+            return false;
+    } else if (status.st_nlink > 1) {
+        g_hash_table_insert(import->linked, hash_key(identity), GUINT_TO_POINTER(op.ino));
+    }
+    return (ok && import_attributes(import, op.ino, &status)) ||
+           fail_errno(error, "cannot copy %s into the trace", path);
+}
+
+static bool remove_absent(Import *import, Fd fd, Ino dir)
+{
+    MAP_EACH (Edge, entry, tree_inode(import->tree, dir)->entries) {
+        struct stat status;
+        g_autofree char *name = g_strdup(entry.item->name);
+        if (fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 && !remove_name(import, dir, name))
+            return false;
+    }
+    return true;
+}
+
+static bool import_directory(Import *import, Fd fd, const char *path, Ino ino, GError **error)
+{
+    g_autoptr(GPtrArray) names = fd < 0 ? NULL : file_list(fd);
+    if (!names || !remove_absent(import, fd, ino))
+        return fail_errno(error, "cannot read %s", path);
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        g_autofree char *inner = g_build_filename(path, name, NULL);
+        if (ino == INO_ROOT && g_str_has_prefix(name, ".powercut-"))
+            continue;
+        if (!import_entry(import, fd, inner, (Op){.dir = ino, .name = name}, error))
+            return false;
+    }
+    return true;
+}
+
+bool tree_import(Tree *tree, Writer *writer, Fd directory, const char *path, GError **error)
+{
+    const char *shown = path ?: ".";
+    struct stat status;
+    if (fstat(directory, &status) != 0)
+        return fail_errno(error, "cannot read %s", shown);
+    g_autoptr(GHashTable) linked = hash_table_new(NULL);
+    g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
+    g_autofree uint8_t *buffers = g_malloc(2 * MAX_WRITE);
+    const Ino last_known = tree->last_ino > INO_ACKS ? tree->last_ino : INO_NONE;
+    Import import = {tree,    writer,     path,    status.st_dev,       linked,
+                     claimed, last_known, buffers, buffers + MAX_WRITE, false};
+    return import_directory(&import, directory, shown, INO_ROOT, error) &&
+           (import_attributes(&import, INO_ROOT, &status) ||
+            fail_errno(error, "cannot copy %s into the trace", shown));
+}

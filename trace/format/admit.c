@@ -1,0 +1,150 @@
+/* Which operations a tree accepts. The filesystem and the trace reader share these rules, so a
+ * trace from elsewhere can describe nothing that a mount could not have recorded. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "trace/tree/tree.h"
+
+static int admit_name(const Tree *tree, Ino dir, const char *name)
+{
+    const Inode *directory = tree_inode(tree, dir);
+    if (!directory || (dir != INO_ROOT && !directory->name_count))
+        return ENOENT;
+    if (!S_ISDIR(directory->mode))
+        return ENOTDIR;
+    if (!name || !*name || strchr(name, '/') || !strcmp(name, ".") || !strcmp(name, ".."))
+        return EINVAL;
+    if (strlen(name) > NAME_MAX)
+        return ENAMETOOLONG;
+    if (dir == INO_ROOT && g_str_has_prefix(name, ".powercut-"))
+        return EPERM;
+    const Edge *entry = map_get(directory->entries, entry_key(name));
+    return entry && strcmp(entry->name, name) != 0 ? ENOSPC : 0; /* two names with one hash */
+}
+
+static unsigned height_of(const Tree *tree, Ino ino)
+{
+    const Inode *inode = tree_inode(tree, ino);
+    unsigned below = 0;
+    if (inode->subdirectory_count)
+        MAP_EACH (Edge, entry, inode->entries) {
+            const unsigned height = height_of(tree, entry.item->ino);
+            below = MAX(below, height);
+        }
+    return below + S_ISDIR(inode->mode);
+}
+
+/* Whether a directory, with `height` levels in all, may go into `dir`. */
+static int admit_nesting(const Tree *tree, Ino ino, unsigned height, Ino dir)
+{
+    for (; dir != INO_ROOT; dir = tree_link_of(tree, dir)->ino, height++)
+        if (dir == ino)
+            return EINVAL;
+    return height > MAX_DEPTH ? EMLINK : 0;
+}
+
+static int admit_move(const Tree *tree, Ino ino, Ino from, Ino to)
+{
+    const unsigned height = from == to ? 0 : height_of(tree, ino);
+    return height ? admit_nesting(tree, ino, height, to) : 0;
+}
+
+static int admit_new_inode(const Tree *tree, const Op *op)
+{
+    if (tree_lookup(tree, op->dir, op->name))
+        return EEXIST;
+    if (op->ino != tree->last_ino + 1 || op->mode > (S_IFMT | ALLPERMS))
+        return EINVAL;
+    if (op->kind == OP_SYMLINK) {
+        const bool is_target =
+            op->data && op->length && op->length < PATH_MAX && !memchr(op->data, 0, op->length);
+        return S_ISLNK(op->mode) && is_target ? 0 : EINVAL;
+    }
+    if (op->length)
+        return EINVAL;
+    if (op->kind == OP_MKDIR)
+        return S_ISDIR(op->mode) ? admit_nesting(tree, op->ino, 1, op->dir) : EINVAL;
+    return S_ISREG(op->mode) || S_ISFIFO(op->mode) || S_ISSOCK(op->mode) ? 0 : EPERM;
+}
+
+static int admit_removal(const Inode *inode, bool as_directory)
+{
+    if (S_ISDIR(inode->mode) != as_directory)
+        return as_directory ? ENOTDIR : EISDIR;
+    return inode->entries ? ENOTEMPTY : 0;
+}
+
+static int admit_new_name(const Tree *tree, const Op *op, const Inode *inode)
+{
+    const int refusal = admit_name(tree, op->new_dir, op->new_name);
+    if (refusal)
+        return refusal;
+    const Ino target = tree_lookup(tree, op->new_dir, op->new_name);
+    if (op->kind == OP_LINK)
+        return target ? EEXIST : (S_ISDIR(inode->mode) ? EPERM : 0);
+    if (target == op->ino)
+        return EINVAL;
+    const int nesting = admit_move(tree, op->ino, op->dir, op->new_dir);
+    if (nesting)
+        return nesting;
+    if (op->kind == OP_EXCHANGE)
+        return target ? admit_move(tree, target, op->new_dir, op->dir) : ENOENT;
+    return target ? admit_removal(tree_inode(tree, target), S_ISDIR(inode->mode)) : 0;
+}
+
+static int admit_name_change(const Tree *tree, const Op *op)
+{
+    const int refusal = admit_name(tree, op->dir, op->name);
+    if (refusal)
+        return refusal;
+    if (op_makes_inode(op))
+        return admit_new_inode(tree, op);
+    if (!op->ino || tree_lookup(tree, op->dir, op->name) != op->ino)
+        return ENOENT;
+    const Inode *inode = tree_inode(tree, op->ino);
+    return op_has_new_name(op) ? admit_new_name(tree, op, inode)
+                               : admit_removal(inode, op->kind == OP_RMDIR);
+}
+
+static int admit_content(const Inode *inode, const Op *op)
+{
+    if ((op->kind == OP_ACK) != (op->ino == INO_ACKS))
+        return EPERM;
+    if (!S_ISREG(inode->mode))
+        return EINVAL;
+    if (op->offset > MAX_FILE_SIZE || op->length > MAX_FILE_SIZE - op->offset)
+        return EFBIG;
+    if (op->kind == OP_TRUNCATE)
+        return 0;
+    if (op->length == 0)
+        return EINVAL;
+    if (op->kind == OP_FALLOCATE)
+        return op->mode & ~(uint32_t)(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE |
+                                      FALLOC_FL_ZERO_RANGE)
+                   ? EOPNOTSUPP
+                   : 0;
+    if (op->kind == OP_ACK && (op->offset != inode->size || !op->data))
+        return EPERM;
+    return op_syncs_range(op) || op->length <= MAX_WRITE ? 0 : EINVAL;
+}
+
+int tree_admit(const Tree *tree, const Op *op)
+{
+    if (op->data && op->kind != OP_WRITE && op->kind != OP_ACK && op->kind != OP_SYMLINK)
+        return EINVAL;
+    if ((op->name && !op_is_name(op)) || (op->new_name && !op_has_new_name(op)))
+        return EINVAL;
+    if (op_is_name(op))
+        return admit_name_change(tree, op);
+    const Inode *inode = tree_inode(tree, op->ino);
+    if (!inode)
+        return ENOENT;
+    if (op_has_range(op) || op->kind == OP_TRUNCATE || op->kind == OP_ACK)
+        return admit_content(inode, op);
+    if (op->kind == OP_FAILED_SYNC && (op->offset > MAX_FILE_SIZE || op->length > MAX_FILE_SIZE))
+        return EFBIG;
+    return op->ino == INO_ACKS ? EPERM : 0;
+}

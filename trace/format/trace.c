@@ -1,0 +1,280 @@
+#include "trace/format/trace.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "trace/format/format.h"
+#include "util/array.h"
+#include "util/text.h"
+
+enum { MIN_SNAPSHOT_SPACING = 32, SNAPSHOT_OPS_BUDGET = 1 << 22, MIN_SNAPSHOTS = 16 };
+
+typedef struct {
+    Trace *trace;
+    const uint8_t *at, *end;
+    GHashTable *actors; /* pid to name */
+    bool has_started;
+} Reader;
+
+typedef enum { READ_RECORD, READ_CUT_SHORT, READ_DAMAGED } ReadResult;
+
+static const uint8_t *take(Reader *reader, uint64_t size)
+{
+    if (size > (uint64_t)(reader->end - reader->at))
+        return NULL;
+    reader->at += size;
+    return reader->at - size;
+}
+
+static bool is_name(const char *name, size_t size)
+{
+    return size == 0 || strnlen(name, size) == size - 1;
+}
+
+static ReadResult read_record(Reader *reader, RecordHeader *header, Op *op)
+{
+    const uint8_t *stored = take(reader, sizeof *header);
+    if (!stored)
+        return READ_CUT_SHORT;
+    memcpy(header, stored, sizeof *header);
+    if (bytes_are_zero(stored, RECORD_LEAD)) {
+        const size_t left = (size_t)(reader->end - stored);
+        const size_t rest = MAX(left - MIN(left, 2 * (size_t)MAX_WRITE), sizeof *header);
+        return bytes_are_zero(reader->end - rest, rest) ? READ_CUT_SHORT : READ_DAMAGED;
+    }
+    if (header->header_checksum != record_header_checksum(header))
+        return READ_DAMAGED;
+    const char *name = (const char *)take(reader, header->name_size);
+    const char *new_name = (const char *)take(reader, header->new_name_size);
+    const uint8_t *data = take(reader, header->has_data ? header->length : 0);
+    if (!name || !new_name || !data)
+        return READ_CUT_SHORT;
+    *op = (Op){
+        .pid = header->pid,
+        .ino = header->ino,
+        .dir = header->dir,
+        .new_dir = header->new_dir,
+        .mode = header->mode,
+        .uid = header->uid,
+        .gid = header->gid,
+        .site = header->site,
+        .error = header->error,
+        .offset = header->offset,
+        .length = header->length,
+        .time = header->time,
+        .name = header->name_size ? name : NULL,
+        .new_name = header->new_name_size ? new_name : NULL,
+        .data = header->has_data ? data : NULL,
+    };
+    const bool is_sound = is_name(name, header->name_size) &&
+                          is_name(new_name, header->new_name_size) &&
+                          header->body_checksum == record_body_checksum(header, op);
+    return is_sound ? READ_RECORD : READ_DAMAGED;
+}
+
+/* False if the record cannot stand where it does. */
+static bool accept_record(Reader *reader, unsigned kind, Op *op)
+{
+    Trace *trace = reader->trace;
+    if (trace->is_complete || (kind == RECORD_INFO) != !trace->directory)
+        return false;
+    switch (kind) {
+    case RECORD_INFO:
+        trace->directory = op->name;
+        trace->workload = op->new_name;
+        trace->started = op->time;
+        trace->sees_sync = op->mode & INFO_SEES_SYNC;
+        return op->name && op->new_name && g_path_is_absolute(op->name);
+    case RECORD_START:
+        trace->first = 1 - (Seq)trace->ops->len;
+        return !reader->has_started && (reader->has_started = true);
+    case RECORD_ACTOR:
+        g_hash_table_insert(reader->actors, GUINT_TO_POINTER(op->pid), (void *)op->name);
+        return true;
+    case RECORD_SITE:
+        g_ptr_array_add(trace->sites, (void *)op->name);
+        return op->name && op->site == trace->sites->len;
+    case RECORD_END:
+        trace->is_complete = true;
+        return reader->has_started;
+    default:
+        if (kind < OP_CREATE || kind >= OP_KINDS)
+            return false;
+        op->kind = kind;
+        op->actor = g_hash_table_lookup(reader->actors, GUINT_TO_POINTER(op->pid));
+        g_array_append_val(trace->ops, *op);
+        return reader->has_started || (!op_is_sync(op) && kind != OP_ACK);
+    }
+}
+
+static bool read_records(Trace *trace, GError **error)
+{
+    size_t size;
+    const uint8_t *start = g_bytes_get_data(trace->file, &size);
+    TraceHeader file_header;
+    if (size < sizeof file_header || memcmp(start, TRACE_MAGIC, sizeof TRACE_MAGIC) != 0)
+        return fail(error, "not a powercut trace");
+    memcpy(&file_header, start, sizeof file_header);
+    if (file_header.version != TRACE_VERSION)
+        return fail(error, "trace format %u is newer than this powercut, which reads format %d",
+                    file_header.version, TRACE_VERSION);
+    g_autoptr(GHashTable) actors = g_hash_table_new(NULL, NULL);
+    Reader reader = {trace, start + sizeof file_header, start + size, actors, false};
+    while (reader.at < reader.end) {
+        const ptrdiff_t offset = reader.at - start;
+        RecordHeader header;
+        Op op;
+        const ReadResult result = read_record(&reader, &header, &op);
+        if (result == READ_CUT_SHORT && !trace->is_complete)
+            break;
+        if (result != READ_RECORD || !accept_record(&reader, header.kind, &op))
+            return fail(error, "damaged: bad record at byte %td", offset);
+        if (trace->ops->len > MAX_OPERATIONS)
+            return fail(error, "more than the limit of %d operations", MAX_OPERATIONS);
+        trace->id = HASH_OF(trace->id, header.header_checksum, header.body_checksum);
+    }
+    trace->last = trace->first + (Seq)trace->ops->len - 1;
+    return reader.has_started || fail(error, "damaged: it ends before the recording starts");
+}
+
+/* `shapes` has that of each inode's latest name. */
+static uint32_t shape_of(const Op *op, GArray *shapes)
+{
+    g_array_set_size(shapes, MAX(shapes->len, op->ino + 1));
+    uint32_t *shape = &g_array_index(shapes, uint32_t, op->ino);
+    if (op_is_name(op)) {
+        g_autofree char *folded = text_fold_numbers(op->new_name ?: op->name);
+        const Ino dir = op->new_name ? op->new_dir : op->dir;
+        *shape = (uint32_t)HASH_OF(g_array_index(shapes, uint32_t, dir), hash_text(folded));
+    }
+    return *shape << OP_KIND_BITS | op->kind;
+}
+
+/* Proves that every operation applies, and keeps trees along the way. */
+static bool replay(Trace *trace, const Tree *base, GError **error)
+{
+    /* Snapshots share less the further they lie apart, so a long trace gets few. */
+    const Seq count = MAX(MIN_SNAPSHOTS, SNAPSHOT_OPS_BUDGET / (trace->last + 1) * 4);
+    trace->snapshot_spacing = MAX(MIN_SNAPSHOT_SPACING, trace->last / count);
+    g_auto(Tree) tree = base ? tree_fork(base) : tree_new();
+    g_array_set_size(trace->lives, tree.last_ino + 1);
+    g_autoptr(GArray) shapes = ARRAY_NEW(uint32_t);
+    g_array_set_size(shapes, tree.last_ino + 1);
+    for (Seq cut = trace->first - 1;; cut++) {
+        if (cut >= 0 && cut % trace->snapshot_spacing == 0)
+            g_array_append_vals(trace->snapshots, (Tree[]){tree_fork(&tree)}, 1);
+        if (cut == trace->last)
+            break;
+        Op *op = &g_array_index(trace->ops, Op, cut + 1 - trace->first);
+        errno = tree_admit(&tree, op);
+        if (errno)
+            return fail_errno(error, "damaged: operation %d (%s) is impossible", cut + 1,
+                              op_kind_name(op->kind));
+        if (op_has_new_name(op))
+            op->replaced = tree_lookup(&tree, op->new_dir, op->new_name);
+        op->shape = shape_of(op, shapes);
+        trace->sync_count += op_is_sync(op);
+        tree_apply(&tree, op);
+        if (op_makes_inode(op))
+            ARRAY_PUSH(trace->lives, Life, .born = cut + 1);
+        if (op_is_name(op)) {
+            g_array_index(trace->lives, Life, op->ino).last_named = cut + 1;
+            g_array_index(trace->lives, Life, op->replaced).last_named = cut + 1;
+        }
+    }
+    trace->acks_size = tree_inode(&tree, INO_ACKS)->size;
+    trace->last_ino = tree.last_ino;
+    return true;
+}
+
+Trace *trace_parse(GBytes *file, const Tree *base, GError **error)
+{
+    g_autoptr(Trace) trace = g_new(Trace, 1);
+    *trace = (Trace){.file = g_bytes_ref(file),
+                     .ops = g_array_new(false, false, sizeof(Op)),
+                     .lives = ARRAY_NEW(Life),
+                     .sites = g_ptr_array_new(),
+                     .snapshots = ARRAY_NEW(Tree)};
+    return read_records(trace, error) && replay(trace, base, error) ? g_steal_pointer(&trace)
+                                                                    : NULL;
+}
+
+Trace *trace_open_fd(Fd fd, const char *name, const Tree *base, GError **error)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+        error_set(error, 0, "%s: not a powercut trace, nor a regular file", name);
+        return NULL;
+    }
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(fd, false, error);
+    g_autoptr(GBytes) file = mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+    Trace *trace = file ? trace_parse(file, base, error) : NULL;
+    if (!trace)
+        g_prefix_error(error, "%s: ", name);
+    else if (!trace->is_complete)
+        note("%s: the recording did not end cleanly; using its %d whole operation%s", name,
+             trace->last, plural((uint64_t)trace->last));
+    return trace;
+}
+
+Trace *trace_open(const char *path, GError **error)
+{
+    g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) {
+        error_set(error, errno, "cannot open the trace %s", path);
+        return NULL;
+    }
+    Trace *trace = trace_open_fd(fd, path, NULL, error);
+    if (trace)
+        trace->path = path_resolve(path);
+    return trace;
+}
+
+void trace_free(Trace *trace)
+{
+    ARRAY_EACH (Tree, snapshot, trace->snapshots)
+        tree_clear(snapshot);
+    g_array_unref(trace->snapshots);
+    g_ptr_array_unref(trace->sites);
+    g_array_unref(trace->lives);
+    g_array_unref(trace->ops);
+    g_bytes_unref(trace->file);
+    g_free(trace->path);
+    g_free(trace);
+}
+
+bool tree_patch(Tree *tree, GBytes *patch, GError **error)
+{
+    size_t size;
+    const uint8_t *start = g_bytes_get_data(patch, &size);
+    for (Reader reader = {.at = start, .end = size ? start + size : start};
+         reader.at < reader.end;) {
+        RecordHeader header;
+        Op op;
+        if (read_record(&reader, &header, &op) != READ_RECORD || header.kind < OP_CREATE ||
+            header.kind >= OP_KINDS || (op.kind = header.kind, tree_admit(tree, &op)))
+            return fail(error, "damaged: a stored state does not fit its trace");
+        tree_apply(tree, &op);
+    }
+    return true;
+}
+
+const Tree *cursor_seek(Cursor *cursor, Seq cut)
+{
+    const Trace *trace = cursor->trace;
+    const Seq nearest = cut / trace->snapshot_spacing;
+    if (!cursor->tree.inodes || cursor->cut > cut ||
+        cursor->cut < nearest * trace->snapshot_spacing) {
+        tree_clear(&cursor->tree);
+        cursor->tree = tree_fork(&g_array_index(trace->snapshots, Tree, nearest));
+        cursor->cut = nearest * trace->snapshot_spacing;
+    }
+    while (cursor->cut < cut)
+        tree_apply(&cursor->tree, trace_op(trace, ++cursor->cut));
+    return &cursor->tree;
+}
+
+void cursor_clear(Cursor *cursor)
+{
+    tree_clear(&cursor->tree);
+}

@@ -1,0 +1,59 @@
+/* A directory tree in memory. A fork is free, and shares all that is not changed afterwards.
+ *
+ * An inode stays when its last name goes: it may be open, or a crash may bring the name back.
+ * A change to a tree invalidates the pointers into it. */
+#pragma once
+
+#include "trace/format/op.h"
+
+/* A name, seen from one end: a directory's entry points to the child, a link to the directory. */
+typedef struct {
+    Ino ino;
+    char *name;
+} Edge;
+
+typedef struct {
+    uint32_t mode, uid, gid;
+    uint32_t name_count, subdirectory_count;
+    uint64_t size;
+    int64_t atime, mtime, ctime;
+    Extents content; /* of a file or a symbolic link */
+    Map entries;     /* of Edge, for a directory */
+    Map links;       /* of Edge */
+} Inode;
+
+typedef struct {
+    Map inodes;
+    Ino last_ino;
+} Tree;
+
+/* An empty root, and the unlisted file of acks. */
+Tree tree_new(void);
+Tree tree_fork(const Tree *tree);
+void tree_clear(Tree *tree);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tree, tree_clear)
+
+/* NULL if there is none. */
+const Inode *tree_inode(const Tree *tree, Ino ino);
+Inode *tree_edit(Tree *tree, Ino ino);
+void inode_resize(Inode *inode, uint64_t size);
+/* A copy of the whole content, with a NUL after it. */
+char *inode_text(const Inode *inode);
+
+/* INO_NONE if the name, or the directory, is absent. */
+Ino tree_lookup(const Tree *tree, Ino dir, const char *name);
+/* Points a name at `ino`, or removes it for INO_NONE. */
+void tree_set_entry(Tree *tree, Ino dir, const char *name, Ino ino);
+/* One of the inode's names; NULL for the root and for an inode with none. */
+const Edge *tree_link_of(const Tree *tree, Ino ino);
+/* The key of a name in Inode.entries. */
+uint64_t entry_key(const char *name);
+
+/* Relative to the root, which is "."; NULL if the inode has no name. */
+char *tree_path(const Tree *tree, Ino ino);
+char *tree_entry_path(const Tree *tree, Ino dir, const char *name);
+
+/* The operation must have passed tree_admit. */
+void tree_apply(Tree *tree, const Op *op);
+/* 0 if the operation can be applied, else the errno that a filesystem would give. */
+int tree_admit(const Tree *tree, const Op *op);
