@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "util/helper.h"
 
 static const Command *const commands[] = {
     &demo_command,   &mount_command,   &record_command,   &trace_command, &check_command,
@@ -75,6 +76,7 @@ static void print_as_is(const char *text)
 
 int main(int count, char **words)
 {
+    helper_dispatch(words);
     if (count < 2) {
         print_help(stderr);
         return STATUS_ERROR;

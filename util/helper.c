@@ -1,0 +1,45 @@
+#include "util/helper.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#define HELPER_FLAG "--helper"
+
+/* The linker names the ends of a section so. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+extern const Helper *const __start_powercut_helpers[] __attribute__((weak));
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+extern const Helper *const __stop_powercut_helpers[] __attribute__((weak));
+
+void helper_dispatch(char **words)
+{
+    if (!words[0] || g_strcmp0(words[1], HELPER_FLAG) != 0)
+        return;
+    for (const Helper *const *row = __start_powercut_helpers; row < __stop_powercut_helpers; row++)
+        if (g_strcmp0(words[2], (*row)->name) == 0) {
+            prctl(PR_SET_NAME, "powercut"); /* and not "exe" */
+            _exit((*row)->main(words + 3));
+        }
+}
+
+pid_t helper_start(const Helper *helper, const char *const *arguments, const Fd *fds,
+                   size_t fd_count, GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "/proc/self/exe", "powercut", HELPER_FLAG, helper->name, NULL);
+    g_strv_builder_addv(builder, (const char **)arguments);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    g_autofree Fd *targets = g_new(Fd, fd_count);
+    for (size_t i = 0; i < fd_count; i++)
+        targets[i] = HELPER_FIRST_FD + (Fd)i;
+    /* With these flags GLib uses posix_spawn, which runs none of our code in the child. */
+    const GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN |
+                              G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_FILE_AND_ARGV_ZERO;
+    GPid pid = -1;
+    if (!g_spawn_async_with_pipes_and_fds(NULL, (const char *const *)words, NULL, flags, NULL, NULL,
+                                          -1, -1, -1, fds, targets, fd_count, &pid, NULL, NULL,
+                                          NULL, error))
+        g_prefix_error(error, "cannot start powercut's %s: ", helper->name);
+    return pid;
+}
