@@ -21,16 +21,16 @@ struct Modules {
 
 struct Maps {
     uint32_t thread;
-    Fd links; /* /proc/THREAD/map_files */
-    GString *text;
-    GArray *mappings;
+    Fd links;       /* /proc/THREAD/map_files */
+    MemoryMap *map; /* NULL until it is read */
+    GArray *regions;
 };
 
 Modules *modules_new(void)
 {
     Modules *modules = g_new(Modules, 1);
-    *modules = (Modules){g_ptr_array_new_with_free_func((GDestroyNotify)module_free),
-                         hash_table_new(NULL)};
+    *modules = (Modules){.all = g_ptr_array_new_with_free_func((GDestroyNotify)module_free),
+                         .by_file = hash_table_new(NULL)};
     return modules;
 }
 
@@ -45,55 +45,34 @@ Maps *maps_new(uint32_t thread)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/map_files", thread);
     Maps *maps = g_new(Maps, 1);
-    *maps = (Maps){thread, open(path, O_PATH | O_CLOEXEC), g_string_new(NULL), ARRAY_NEW(Mapping)};
+    *maps = (Maps){
+        .thread = thread, .links = open(path, O_PATH | O_CLOEXEC), .regions = ARRAY_NEW(Region)};
     return maps;
 }
 
 void maps_free(Maps *maps)
 {
     fd_close(&maps->links);
-    g_string_free(maps->text, true);
-    g_array_unref(maps->mappings);
+    g_clear_pointer(&maps->map, memory_map_free);
+    g_array_unref(maps->regions);
     g_free(maps);
-}
-
-/* from-to rwxp offset major:minor inode path */
-Mapping parse_mapping(char *line)
-{
-    Mapping mapping = {0};
-    mapping.addresses.from = strtoull(line, &line, 16);
-    mapping.addresses.to = strtoull(line + 1, &line, 16);
-    mapping.is_code = line[strlen(" rw")] == 'x';
-    mapping.file_offset = strtoull(line + strlen(" rwxp"), &line, 16);
-    const unsigned driver = (unsigned)strtoul(line, &line, 16);
-    mapping.device = makedev(driver, (unsigned)strtoul(line + 1, &line, 16));
-    mapping.inode = strtoull(line, &line, 10);
-    mapping.path = line + strspn(line, " ");
-    return mapping;
 }
 
 bool maps_read(Maps *maps)
 {
-    g_array_set_size(maps->mappings, 0);
-    g_string_truncate(maps->text, 0);
-    g_auto(Fd) file = openat(maps->links, "../maps", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
+    g_array_set_size(maps->regions, 0);
+    g_clear_pointer(&maps->map, memory_map_free);
+    maps->map = memory_map_read(maps->thread);
+    if (!maps->map)
         return false;
-    char piece[BUFSIZ];
-    ssize_t length;
-    while ((length = read(file, piece, sizeof piece)) > 0)
-        g_string_append_len(maps->text, piece, length);
-    for (char *line = maps->text->str, *end; (end = strchr(line, '\n')); line = end + 1) {
-        *end = '\0';
-        const Mapping mapping = parse_mapping(line);
-        g_array_append_val(maps->mappings, mapping);
-    }
-    return length == 0;
+    ARRAY_EACH (const Mapping, mapping, maps->map->mappings)
+        ARRAY_PUSH(maps->regions, Region, .mapping = *mapping);
+    return true;
 }
 
-Mapping *maps_find(const Maps *maps, uint64_t address)
+Region *maps_find(const Maps *maps, uint64_t address)
 {
-    return (Mapping *)find_range(maps->mappings, address);
+    return (Region *)find_range(maps->regions, address);
 }
 
 static const char *link_name(const Mapping *mapping, char name[LINK_NAME_SIZE])
@@ -103,16 +82,18 @@ static const char *link_name(const Mapping *mapping, char name[LINK_NAME_SIZE])
     return name;
 }
 
-bool maps_still_hold(const Maps *maps, const Mapping *mapping)
+bool maps_still_hold(const Maps *maps, const Region *region)
 {
     char name[LINK_NAME_SIZE], path[PATH_MAX];
-    const ssize_t length = readlinkat(maps->links, link_name(mapping, name), path, sizeof path - 1);
+    const ssize_t length =
+        readlinkat(maps->links, link_name(&region->mapping, name), path, sizeof path - 1);
     path[MAX(length, 0)] = '\0';
-    /* A path is not enough: another file may have taken it. Only the full map has the inode. */
-    return strcmp(path, mapping->path) == 0 && mapping->module &&
-           module_fate(mapping->module) ==
-               (g_str_has_suffix(path, DELETED) && mapping->module->file >= 0 ? MODULE_UNLINKED
-                                                                              : MODULE_INTACT);
+    if (!region->module || strcmp(path, region->mapping.path) != 0)
+        return false;
+    /* Another file may have taken the path, and the link gives no inode. But the file that we hold
+     * open would then be unlinked, while the link does not say so. */
+    const bool is_deleted = g_str_has_suffix(path, DELETED) && region->module->file >= 0;
+    return module_fate(region->module) == (is_deleted ? MODULE_UNLINKED : MODULE_INTACT);
 }
 
 /* By device, not by path: the workload may see the mount elsewhere, or in a namespace. */
@@ -144,19 +125,20 @@ static Fd open_mapped_file(const Maps *maps, const Mapping *mapping)
     return -1;
 }
 
-Module *maps_module(const Maps *maps, Mapping *mapping, Modules *modules)
+Module *maps_module(const Maps *maps, Region *region, Modules *modules)
 {
-    if (mapping->module)
-        return mapping->module;
+    if (region->module)
+        return region->module;
+    const Mapping *mapping = &region->mapping;
     const size_t suffix = g_str_has_suffix(mapping->path, DELETED) ? strlen(DELETED) : 0;
     g_autofree char *path = g_strndup(mapping->path, strlen(mapping->path) - suffix);
     /* With the path, as the inode of a file that we do not hold open may be used again. */
     const Hash identity = HASH_OF(mapping->device, mapping->inode, hash_text(path));
-    mapping->module = g_hash_table_lookup(modules->by_file, &identity);
-    if (!mapping->module || module_fate(mapping->module) == MODULE_OVERWRITTEN) {
-        mapping->module = module_new(path, open_mapped_file(maps, mapping));
-        g_ptr_array_add(modules->all, mapping->module);
-        g_hash_table_insert(modules->by_file, hash_key(identity), mapping->module);
+    region->module = g_hash_table_lookup(modules->by_file, &identity);
+    if (!region->module || module_fate(region->module) == MODULE_OVERWRITTEN) {
+        region->module = module_new(path, open_mapped_file(maps, mapping));
+        g_ptr_array_add(modules->all, region->module);
+        g_hash_table_insert(modules->by_file, hash_key(identity), region->module);
     }
-    return mapping->module;
+    return region->module;
 }

@@ -1,19 +1,14 @@
 /* What a thread has mapped where, and the files behind its code. */
 #pragma once
 
+#include "fs/process/memory_map.h"
 #include "fs/stacks/module.h"
 
 typedef struct {
-    Range addresses;
-    uint64_t file_offset, device, inode; /* the inode is 0 if no file backs it */
-    const char *path;
-    bool is_code;
+    Mapping mapping;
     Module *module;        /* kept by maps_module */
     uint64_t last_checked; /* for the caller's use */
-} Mapping;
-
-/* One whole line of /proc/PID/maps, into which the path then points. */
-Mapping parse_mapping(char *line);
+} Region;
 
 /* Every file met so far, opened once for all processes. */
 typedef struct Modules Modules;
@@ -27,7 +22,7 @@ void maps_free(Maps *maps);
 /* Sets errno on failure. */
 bool maps_read(Maps *maps);
 
-Mapping *maps_find(const Maps *maps, uint64_t address);
+Region *maps_find(const Maps *maps, uint64_t address);
 /* Whether the same file is mapped there now. Far cheaper than reading them all again. */
-bool maps_still_hold(const Maps *maps, const Mapping *mapping);
-Module *maps_module(const Maps *maps, Mapping *mapping, Modules *modules);
+bool maps_still_hold(const Maps *maps, const Region *region);
+Module *maps_module(const Maps *maps, Region *region, Modules *modules);

@@ -1,20 +1,11 @@
 #include "fs/stacks/thread.h"
 
-#include <fcntl.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/uio.h>
 
 #include "fs/stacks/maps.h"
 
-enum {
-    OPEN_LIMIT = 128,
-    PAGE = 4096,
-    KEPT_PAGES = 4,
-    QUICK_ATTEMPTS = 20,
-    ATTEMPTS = 5000,
-    PAUSE_MICROSECONDS = 20
-};
+enum { OPEN_LIMIT = 128, PAGE = 4096, KEPT_PAGES = 4 };
 
 typedef struct {
     uint64_t visit, address;
@@ -31,7 +22,7 @@ struct Threads {
 struct Thread {
     Threads *all;
     uint32_t id;
-    Fd call_file; /* stops working when the thread ends, so a reused id is noticed */
+    Fd call_file;
     Maps *maps;
     bool has_fresh_maps, doubts_maps;
     int failure;
@@ -64,8 +55,7 @@ static Thread *add_thread(Threads *threads, uint32_t id)
 {
     if (g_hash_table_size(threads->by_id) >= OPEN_LIMIT)
         g_hash_table_remove_all(threads->by_id);
-    g_autofree char *path = g_strdup_printf("/proc/%u/syscall", id);
-    const Fd call_file = open(path, O_RDONLY | O_CLOEXEC);
+    const Fd call_file = blocked_call_open(id);
     if (call_file < 0)
         return NULL;
     Thread *thread = g_new(Thread, 1);
@@ -74,41 +64,24 @@ static Thread *add_thread(Threads *threads, uint32_t id)
     return thread;
 }
 
-/* The file has the call's number and arguments, then sp and pc. A request can reach us before its
- * thread has gone to sleep, and until then the file says "running". */
-static bool read_registers(const Thread *thread, uint64_t *sp, uint64_t *pc)
+static Thread *find_blocked_thread(Threads *threads, uint32_t id, BlockedCall *call)
 {
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        char call[256] = "";
-        if (pread(thread->call_file, call, sizeof call - 1, 0) < 0)
-            return false;
-        if (g_ascii_isdigit(*call)) {
-            char *last = strrchr(call, ' ');
-            *pc = strtoull(last, NULL, 16);
-            *last = '\0';
-            *sp = strtoull(strrchr(call, ' '), NULL, 16);
-            return true;
-        }
-        if (!g_str_has_prefix(call, "running"))
-            break;
-        if (attempt < QUICK_ATTEMPTS)
-            sched_yield();
-        else
-            g_usleep(PAUSE_MICROSECONDS);
-    }
-    errno = EAGAIN;
-    return false;
+    Thread *thread = g_hash_table_lookup(threads->by_id, GUINT_TO_POINTER(id));
+    if (thread && blocked_call_read(thread->call_file, call))
+        return thread;
+    if (thread && errno != ESRCH)
+        return NULL;
+    /* The id is new to us, or has passed to another thread. */
+    thread = add_thread(threads, id);
+    return thread && blocked_call_read(thread->call_file, call) ? thread : NULL;
 }
 
-Thread *threads_visit(Threads *threads, uint32_t id, uint64_t *sp, uint64_t *pc)
+Thread *threads_visit(Threads *threads, uint32_t id, BlockedCall *call)
 {
     threads->visit++;
-    Thread *thread = g_hash_table_lookup(threads->by_id, GUINT_TO_POINTER(id));
-    if (!thread || !read_registers(thread, sp, pc)) {
-        thread = !thread || errno == ESRCH ? add_thread(threads, id) : NULL;
-        if (!thread || !read_registers(thread, sp, pc))
-            return NULL;
-    }
+    Thread *thread = find_blocked_thread(threads, id, call);
+    if (!thread)
+        return NULL;
     thread->has_fresh_maps = thread->doubts_maps = false;
     thread->failure = 0;
     return thread;
@@ -117,8 +90,8 @@ Thread *threads_visit(Threads *threads, uint32_t id, uint64_t *sp, uint64_t *pc)
 static bool read_page(Thread *thread, uint64_t address, Page *page)
 {
     /* Reading a page of a file might be a request to the mount. */
-    const Mapping *mapping = maps_find(thread->maps, address);
-    if (!mapping || mapping->inode) {
+    const Region *region = maps_find(thread->maps, address);
+    if (!region || region->mapping.inode) {
         thread_doubt(thread);
         return false;
     }
@@ -145,31 +118,31 @@ bool thread_read_word(Thread *thread, uint64_t address, uint64_t *word)
 
 bool thread_has_code_at(const Thread *thread, uint64_t address)
 {
-    const Mapping *mapping = maps_find(thread->maps, address);
-    return mapping && mapping->is_code;
+    const Region *region = maps_find(thread->maps, address);
+    return region && region->mapping.is_code;
 }
 
 bool thread_locate(Thread *thread, uint64_t address, Frame *frame)
 {
-    Mapping *mapping = maps_find(thread->maps, address);
-    if (!mapping || !mapping->is_code) {
+    Region *region = maps_find(thread->maps, address);
+    if (!region || !region->mapping.is_code) {
         thread_doubt(thread);
         return false;
     }
-    if (!mapping->inode)
+    if (!region->mapping.inode)
         return false;
     /* After dlclose or exec, other code can lie at the very same addresses. The runtime is spared
      * the check: it moves only at exec, which the program's own frames then show. */
-    const bool is_trusted = thread->has_fresh_maps || mapping->last_checked == thread->all->visit ||
-                            (mapping->module && mapping->module->is_runtime);
-    if (!is_trusted && !maps_still_hold(thread->maps, mapping)) {
+    const bool is_trusted = thread->has_fresh_maps || region->last_checked == thread->all->visit ||
+                            (region->module && region->module->is_runtime);
+    if (!is_trusted && !maps_still_hold(thread->maps, region)) {
         thread_doubt(thread);
         return false;
     }
-    mapping->last_checked = thread->all->visit;
-    frame->module = maps_module(thread->maps, mapping, thread->all->modules);
-    frame->address =
-        module_address(frame->module, address - mapping->addresses.from + mapping->file_offset);
+    region->last_checked = thread->all->visit;
+    frame->module = maps_module(thread->maps, region, thread->all->modules);
+    frame->address = module_address(frame->module, address - region->mapping.addresses.from +
+                                                       region->mapping.file_offset);
     return true;
 }
 

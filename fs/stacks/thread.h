@@ -2,6 +2,7 @@
  * memory map, and so for the filesystem. */
 #pragma once
 
+#include "fs/process/blocked_call.h"
 #include "fs/stacks/module.h"
 
 typedef struct Threads Threads;
@@ -11,9 +12,9 @@ Threads *threads_new(void);
 /* Frees the modules too. */
 void threads_free(Threads *threads);
 
-/* Waits until the thread sleeps in a system call, and gives its registers. The result is good until
- * the next visit. NULL, with errno set, if they cannot be had. */
-Thread *threads_visit(Threads *threads, uint32_t id, uint64_t *sp, uint64_t *pc);
+/* Waits until the thread sleeps in a system call. The result is good until the next visit. NULL,
+ * with errno set, on failure. */
+Thread *threads_visit(Threads *threads, uint32_t id, BlockedCall *call);
 
 /* False unless the address is in readable memory that no file backs. */
 bool thread_read_word(Thread *thread, uint64_t address, uint64_t *word);

@@ -124,14 +124,14 @@ static void drop_runtime_frames(Stack *stack)
 
 int stack_walk(Threads *threads, uint32_t id, Stack *stack)
 {
-    uint64_t sp, pc;
-    Thread *thread = threads_visit(threads, id, &sp, &pc);
+    BlockedCall call;
+    Thread *thread = threads_visit(threads, id, &call);
     if (!thread)
         return errno;
-    if (!pc)
+    if (!call.pc)
         return ESRCH;
     do
-        collect(thread, sp, pc, stack);
+        collect(thread, call.sp, call.pc, stack);
     while (thread_refresh(thread));
     drop_runtime_frames(stack);
     return thread_failure(thread) ?: stack->count ? 0 : ENOEXEC;

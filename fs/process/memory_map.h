@@ -1,0 +1,27 @@
+/* What a process has mapped where, from /proc/PID/maps. */
+#pragma once
+
+#include <glib.h>
+
+#include "trace/tree/extents.h"
+
+typedef struct {
+    Range addresses;
+    uint64_t file_offset, device, inode; /* the inode is 0 if no file backs it */
+    const char *path;
+    bool is_code;
+} Mapping;
+
+typedef struct {
+    GArray *mappings; /* in the order of their addresses */
+    char *text;       /* holds their paths */
+} MemoryMap;
+
+/* NULL, with errno set, on failure. This takes the lock on the process's memory, which one of its
+ * threads may hold while it waits for the filesystem: the server's thread must not call it. */
+MemoryMap *memory_map_read(uint32_t thread);
+void memory_map_free(MemoryMap *map);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MemoryMap, memory_map_free)
+
+/* One whole line, into which the path then points. */
+Mapping parse_mapping(char *line);
