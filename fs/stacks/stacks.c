@@ -3,8 +3,8 @@
  * it: it sends an errand, and if that blocks, the operation goes without a stack. */
 #include "fs/stacks/stacks.h"
 
-#include "fs/stacks/errand.h"
 #include "fs/stacks/text.h"
+#include "fs/stacks/worker.h"
 #include "util/hash.h"
 
 struct Stacks {

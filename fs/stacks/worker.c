@@ -1,4 +1,4 @@
-#include "fs/stacks/errand.h"
+#include "fs/stacks/worker.h"
 
 #include <fcntl.h>
 #include <pthread.h>
