@@ -53,8 +53,9 @@ static int compare_starts(const void *a, const void *b)
     return COMPARE(((const Range *)a)->from, ((const Range *)b)->from);
 }
 
-/* What an entry of an unwind table covers, which libdw does not tell. This reads the encodings that
- * compilers use; any other gives a range that is not code. */
+/* The function that an entry of an unwind table covers, which libdw does not tell. This reads the
+ * encodings that compilers use; any other gives a range outside the code, which is then left out.
+ */
 static Range covered_by(const Dwarf_FDE *entry, bool is_loaded, uint64_t own_address)
 {
     struct {
@@ -172,6 +173,7 @@ static bool computes_address(const uint8_t *code, const GElf_Phdr *segment, uint
 
 bool module_may_point_to(const Module *module, uint64_t address)
 {
+    g_assert(module->elf);
     const bool is_movable = elf64_getehdr(module->elf)->e_type == ET_DYN;
     const size_t width = is_movable ? sizeof(uint64_t) : sizeof(uint32_t);
     ARRAY_EACH (const GElf_Phdr, segment, module->segments) {

@@ -1,3 +1,6 @@
+/* libdw reads the unwind table. Instructions are matched here only for what no table holds: the
+ * size of a frame that has a frame pointer, and the call that precedes a return address. walk.c has
+ * the measured reason. */
 #include "fs/stacks/rule.h"
 
 #include <dwarf.h>
@@ -14,37 +17,41 @@ enum {
 
 #define STARTS_WITH(code, bytes) (memcmp(code, bytes, sizeof(bytes) - 1) == 0)
 
-/* Where a register was saved, from the top of the frame; 0 if it was not, or not in that way. */
-static int64_t saved_at(Dwarf_Frame *layout, int number, bool *is_untouched)
+/* Where the caller's value of a register is. With neither field set, that is not known. */
+typedef struct {
+    int64_t offset;  /* from the top of the frame, if it was pushed */
+    bool is_unsaved; /* it is unchanged, or for the return address, there is none */
+} Slot;
+
+static Slot slot_of(Dwarf_Frame *layout, int number)
 {
     Dwarf_Op space[3], *steps;
     size_t count;
-    const bool is_known = dwarf_frame_register(layout, number, space, &steps, &count) == 0;
-    if (is_untouched)
-        *is_untouched = is_known && count == 0;
-    return is_known && count == 2 && steps[0].atom == DW_OP_call_frame_cfa &&
-                   steps[1].atom == DW_OP_plus_uconst
-               ? (int64_t)steps[1].number
-               : 0;
+    if (dwarf_frame_register(layout, number, space, &steps, &count) != 0)
+        return (Slot){0};
+    if (count == 2 && steps[0].atom == DW_OP_call_frame_cfa && steps[1].atom == DW_OP_plus_uconst)
+        return (Slot){.offset = (int64_t)steps[1].number};
+    return (Slot){.is_unsaved = count == 0};
 }
 
 static void read_layout(Rule *rule, Dwarf_Frame *layout)
 {
-    bool has_no_caller, keeps_bp;
-    const int64_t saved_return = saved_at(layout, REGISTER_RETURN, &has_no_caller);
-    rule->saved_bp = saved_at(layout, REGISTER_BP, &keeps_bp);
+    const Slot return_address = slot_of(layout, REGISTER_RETURN), bp = slot_of(layout, REGISTER_BP);
+    if (return_address.is_unsaved) {
+        rule->top = TOP_OF_STACK;
+        return;
+    }
+    if (return_address.offset != -WORD || !(bp.is_unsaved || bp.offset))
+        return;
     Dwarf_Op *top;
     size_t count;
-    if (has_no_caller) {
-        rule->top = TOP_OF_STACK;
-    } else if (saved_return == -WORD && (keeps_bp || rule->saved_bp) &&
-               dwarf_frame_cfa(layout, &top, &count) == 0 && count == 1 &&
-               top->atom == DW_OP_bregx) {
-        rule->top_offset = (int64_t)top->number2;
-        rule->top = top->number == REGISTER_SP   ? TOP_FROM_SP
-                    : top->number == REGISTER_BP ? TOP_FROM_BP
-                                                 : TOP_UNKNOWN;
-    }
+    if (dwarf_frame_cfa(layout, &top, &count) != 0 || count != 1 || top->atom != DW_OP_bregx)
+        return;
+    rule->saved_bp = bp.offset;
+    rule->top_offset = (int64_t)top->number2;
+    rule->top = top->number == REGISTER_SP   ? TOP_FROM_SP
+                : top->number == REGISTER_BP ? TOP_FROM_BP
+                                             : TOP_UNKNOWN;
 }
 
 /* By how much the instruction lowers rsp, if that is a constant. */
@@ -79,9 +86,10 @@ static bool has_prologue(Module *module, Range function)
  * a match may be false, which as a rule only makes a fixed size pass for a variable one. */
 static void measure_frame(Rule *rule, Dwarf_Frame *layout, Frame frame, Range function)
 {
+    g_assert(rule->top == TOP_FROM_BP);
     int64_t pushed = 0;
     for (int number = 0; number < REGISTER_RETURN; number++)
-        pushed = MAX(pushed, -saved_at(layout, number, NULL) - rule->top_offset);
+        pushed = MAX(pushed, -slot_of(layout, number).offset - rule->top_offset);
     rule->least_size = pushed;
     const uint8_t *code = module_code(frame.module, function);
     rule->has_fixed_size = code && has_prologue(frame.module, function);

@@ -1,5 +1,6 @@
 /* How to get from a frame to its caller's on x86-64. It is worked out once for each return address,
- * whatever the process. A frame's top is the stack pointer before the call that made it. */
+ * whatever the process. A frame's top, DWARF's CFA, is the stack pointer before the call that made
+ * it. */
 #pragma once
 
 #include "fs/stacks/module.h"

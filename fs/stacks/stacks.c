@@ -1,6 +1,6 @@
 /* Reading another process's memory takes the lock on its memory map, which one of its threads may
  * hold while it waits for the filesystem, and nothing tells beforehand. So the server never does
- * it: it sends an errand, and if that blocks, the operation goes without a stack. */
+ * it: a worker thread does, and if that blocks, the operation goes without a stack. */
 #include "fs/stacks/stacks.h"
 
 #include "fs/stacks/text.h"
@@ -8,8 +8,8 @@
 #include "util/hash.h"
 
 struct Stacks {
-    Errand *errand;
-    /* The errand's own. */
+    Worker *worker;
+    /* The worker writes these; they are read only after worker_run returns true. */
     Threads *threads;
     Stack found;
     int failure;
@@ -38,13 +38,13 @@ Stacks *stacks_new(void)
                        .numbers = hash_table_new(NULL),
                        .symbols = symbols_new(),
                        .reasons_given = g_hash_table_new(g_str_hash, g_str_equal)};
-    stacks->errand = errand_new(walk, stacks);
+    stacks->worker = worker_new(walk, stacks);
     return stacks;
 }
 
 void stacks_free(Stacks *stacks)
 {
-    errand_free(stacks->errand);
+    worker_free(stacks->worker);
     g_hash_table_unref(stacks->reasons_given);
     symbols_free(stacks->symbols);
     g_hash_table_unref(stacks->numbers);
@@ -70,6 +70,7 @@ static const char *explain(int failure)
 
 static uint32_t number_site(Stacks *stacks, const Stack *stack)
 {
+    g_assert(stack->count > 0 && stack->count <= MAX_FRAMES);
     const Hash key = hash_bytes(stack->frames, stack->count * sizeof(Frame));
     const uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->numbers, &key));
     if (known)
@@ -81,7 +82,7 @@ static uint32_t number_site(Stacks *stacks, const Stack *stack)
 
 uint32_t stacks_capture(Stacks *stacks, uint32_t thread)
 {
-    const bool is_done = errand_run(stacks->errand, thread);
+    const bool is_done = worker_run(stacks->worker, thread);
     if (is_done && !stacks->failure)
         return number_site(stacks, &stacks->found);
     if (is_done && stacks->failure == ESRCH) /* the kernel's own thread, or one that is ending */
@@ -100,5 +101,6 @@ uint32_t stacks_count(const Stacks *stacks)
 
 char *stacks_describe(Stacks *stacks, uint32_t site)
 {
+    g_assert(site >= 1 && site <= stacks_count(stacks));
     return symbols_describe(stacks->symbols, stacks->sites->pdata[site - 1]);
 }

@@ -40,8 +40,8 @@ static void place_free(void *place)
 Symbols *symbols_new(void)
 {
     Symbols *symbols = g_new(Symbols, 1);
-    *symbols =
-        (Symbols){g_hash_table_new_full(NULL, NULL, NULL, reader_free), hash_table_new(place_free)};
+    *symbols = (Symbols){.readers = g_hash_table_new_full(NULL, NULL, NULL, reader_free),
+                         .places = hash_table_new(place_free)};
     return symbols;
 }
 
@@ -114,12 +114,13 @@ static void find_inlined_call(Dwarf_Die *unit, Dwarf_Die *inlined, const char **
 {
     Dwarf_Attribute attribute;
     Dwarf_Word index, number = 0;
-    Dwarf_Files *files;
-    const bool has_file =
-        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &index) == 0 &&
-        dwarf_getsrcfiles(unit, &files, NULL) == 0;
+    *file = NULL;
+    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &index) == 0) {
+        Dwarf_Files *files;
+        if (dwarf_getsrcfiles(unit, &files, NULL) == 0)
+            *file = dwarf_filesrc(files, index, NULL, NULL);
+    }
     dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &number);
-    *file = has_file ? dwarf_filesrc(files, index, NULL, NULL) : NULL;
     *line = (int)number;
 }
 
@@ -129,7 +130,7 @@ static char *source_line(const char *function, const char *path, int line)
     return g_strdup_printf("%s (%s:%d)", function ?: "?", file, line);
 }
 
-static bool add_source_lines(Dwfl_Module *module, Dwarf_Addr address, const char *symbol,
+static void add_source_lines(Dwfl_Module *module, Dwarf_Addr address, const char *symbol,
                              GPtrArray *lines)
 {
     Dwarf_Addr bias;
@@ -137,11 +138,11 @@ static bool add_source_lines(Dwfl_Module *module, Dwarf_Addr address, const char
     Dwarf_Die unit;
     /* With -gsplit-dwarf a unit has lines but no functions, so whose line it is cannot be told. */
     if (!dwarf || !find_unit(dwarf, address - bias, &unit) || dwarf_haschildren(&unit) <= 0)
-        return false;
+        return;
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address - bias);
     int line;
     if (dwarf_lineno(row, &line) != 0)
-        return false;
+        return;
     const char *file = dwarf_linesrc(row, NULL, NULL);
     g_autoptr(GArray) functions = ARRAY_NEW(Dwarf_Die);
     find_functions(&unit, address - bias, functions);
@@ -155,7 +156,6 @@ static bool add_source_lines(Dwfl_Module *module, Dwarf_Addr address, const char
     }
     if (functions->len == 0 && symbol)
         g_ptr_array_add(lines, source_line(symbol, file, line));
-    return lines->len > 0;
 }
 
 static const Place *place_of(Symbols *symbols, Frame frame)
@@ -174,9 +174,11 @@ static const Place *place_of(Symbols *symbols, Frame frame)
     GElf_Sym entry;
     const char *symbol =
         module ? dwfl_module_addrinfo(module, in_call, &offset, &entry, NULL, NULL, NULL) : NULL;
-    if (symbol && offset >= entry.st_size) /* only the nearest */
+    if (symbol && offset >= entry.st_size) /* libdw gave the nearest, which ends earlier */
         symbol = NULL;
-    place->has_source = module && add_source_lines(module, in_call, symbol, place->lines);
+    if (module)
+        add_source_lines(module, in_call, symbol, place->lines);
+    place->has_source = place->lines->len > 0;
     const char *name = frame.module->name;
     if (!place->has_source)
         g_ptr_array_add(place->lines,
@@ -188,7 +190,7 @@ static const Place *place_of(Symbols *symbols, Frame frame)
 /* A static program holds its C library, which shows only in having no source. */
 static Range frames_to_show(Symbols *symbols, const Stack *stack)
 {
-    Range sourced = {stack->count, 0};
+    Range sourced = {.from = stack->count, .to = 0};
     for (size_t i = 0; stack->starts_in_program && i < stack->count; i++)
         if (place_of(symbols, stack->frames[i])->has_source)
             sourced = (Range){MIN(sourced.from, i), i + 1};

@@ -15,7 +15,7 @@ typedef struct {
 struct Threads {
     GHashTable *by_id;
     Modules *modules;
-    uint64_t visit; /* counts them */
+    uint64_t visit; /* the number of the current one */
     Page pages[KEPT_PAGES];
 };
 
@@ -24,7 +24,7 @@ struct Thread {
     uint32_t id;
     Fd call_file;
     Maps *maps;
-    bool has_fresh_maps, doubts_maps;
+    bool has_fresh_maps, has_invalid_maps;
     int failure;
 };
 
@@ -73,7 +73,9 @@ static Thread *find_blocked_thread(Threads *threads, uint32_t id, BlockedCall *c
         return NULL;
     /* The id is new to us, or has passed to another thread. */
     thread = add_thread(threads, id);
-    return thread && blocked_call_read(thread->call_file, call) ? thread : NULL;
+    if (!thread)
+        return NULL;
+    return blocked_call_read(thread->call_file, call) ? thread : NULL;
 }
 
 Thread *threads_visit(Threads *threads, uint32_t id, BlockedCall *call)
@@ -82,20 +84,22 @@ Thread *threads_visit(Threads *threads, uint32_t id, BlockedCall *call)
     Thread *thread = find_blocked_thread(threads, id, call);
     if (!thread)
         return NULL;
-    thread->has_fresh_maps = thread->doubts_maps = false;
+    thread->has_fresh_maps = thread->has_invalid_maps = false;
     thread->failure = 0;
     return thread;
 }
 
 static bool read_page(Thread *thread, uint64_t address, Page *page)
 {
+    g_assert(address % PAGE == 0);
     /* Reading a page of a file might be a request to the mount. */
     const Region *region = maps_find(thread->maps, address);
     if (!region || region->mapping.inode) {
-        thread_doubt(thread);
+        thread_invalidate_maps(thread);
         return false;
     }
-    const struct iovec ours = {page->bytes, PAGE}, theirs = {(void *)(uintptr_t)address, PAGE};
+    const struct iovec ours = {.iov_base = page->bytes, .iov_len = PAGE};
+    const struct iovec theirs = {.iov_base = (void *)(uintptr_t)address, .iov_len = PAGE};
     if (process_vm_readv((pid_t)thread->id, &ours, 1, &theirs, 1, 0) != PAGE) {
         thread->failure = errno == EFAULT ? 0 : errno;
         return false;
@@ -110,7 +114,9 @@ bool thread_read_word(Thread *thread, uint64_t address, uint64_t *word)
     const uint64_t offset = address % PAGE;
     Page *page = &thread->all->pages[address / PAGE % KEPT_PAGES];
     const bool is_kept = page->visit == thread->all->visit && page->address == address - offset;
-    if (offset + sizeof *word > PAGE || !(is_kept || read_page(thread, address - offset, page)))
+    if (offset + sizeof *word > PAGE)
+        return false;
+    if (!is_kept && !read_page(thread, address - offset, page))
         return false;
     memcpy(word, page->bytes + offset, sizeof *word);
     return true;
@@ -126,7 +132,7 @@ bool thread_locate(Thread *thread, uint64_t address, Frame *frame)
 {
     Region *region = maps_find(thread->maps, address);
     if (!region || !region->mapping.is_code) {
-        thread_doubt(thread);
+        thread_invalidate_maps(thread);
         return false;
     }
     if (!region->mapping.inode)
@@ -136,7 +142,7 @@ bool thread_locate(Thread *thread, uint64_t address, Frame *frame)
     const bool is_trusted = thread->has_fresh_maps || region->last_checked == thread->all->visit ||
                             (region->module && region->module->is_runtime);
     if (!is_trusted && !maps_still_hold(thread->maps, region)) {
-        thread_doubt(thread);
+        thread_invalidate_maps(thread);
         return false;
     }
     region->last_checked = thread->all->visit;
@@ -146,14 +152,14 @@ bool thread_locate(Thread *thread, uint64_t address, Frame *frame)
     return true;
 }
 
-void thread_doubt(Thread *thread)
+void thread_invalidate_maps(Thread *thread)
 {
-    thread->doubts_maps = true;
+    thread->has_invalid_maps = true;
 }
 
-bool thread_refresh(Thread *thread)
+bool thread_reload_maps(Thread *thread)
 {
-    if (!thread->doubts_maps || thread->has_fresh_maps)
+    if (!thread->has_invalid_maps || thread->has_fresh_maps)
         return false;
     thread->has_fresh_maps = true;
     thread->failure = maps_read(thread->maps) ? 0 : errno;

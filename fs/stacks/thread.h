@@ -23,10 +23,10 @@ bool thread_has_code_at(const Thread *thread, uint64_t address);
 /* False unless the address is in the code of a file. */
 bool thread_locate(Thread *thread, uint64_t address, Frame *frame);
 
-/* The memory map is kept between visits. This says that it may be out of date, as a failure of the
- * calls above does. */
-void thread_doubt(Thread *thread);
-/* Reads the map again if it is in doubt, at most once in a visit, and tells whether it did. */
-bool thread_refresh(Thread *thread);
+/* The memory map is kept between visits. This marks it as out of date. So do the calls above
+ * when they meet an address that it does not explain. */
+void thread_invalidate_maps(Thread *thread);
+/* Reads the map again if it is so marked, at most once in a visit, and tells whether it did. */
+bool thread_reload_maps(Thread *thread);
 /* Why its memory could not be read in this visit, as an errno; else 0. */
 int thread_failure(const Thread *thread);

@@ -1,6 +1,14 @@
 /* /proc gives rsp and the program counter, but not rbp, which a function with a frame pointer needs
  * to find its caller. If a function further in has saved rbp, it is on the stack. If not, it
- * follows from the size of the frame, and where that varies it is searched for. */
+ * follows from the size of the frame, and where that varies it is searched for.
+ *
+ * Why this is not dwfl_getthread_frames, as measured with elfutils 0.188 on Debian 12's programs:
+ * - Without rbp, libdw stops at the first frame pointer. It completes every stack of sqlite3 and
+ *   git, but only a tenth of PostgreSQL's, and ends those of a -O0 build at their first frame.
+ * - Given rbp by recover_bp, it finds the same frames, and goes on past signal handlers. But it
+ *   interprets the unwind table anew for each frame, where rule_at does so once for each address:
+ *   a walk takes about twice as long, and recording sqlite3 with --stacks 1.2 times as long. Its
+ *   callbacks also take as many lines as step and read_layout, which they would replace. */
 #include "fs/stacks/walk.h"
 
 #include <string.h>
@@ -9,7 +17,7 @@
 
 enum {
     SEARCH_BYTES = 256 << 10,
-    VOUCHING_FRAMES = 12,
+    CHECKED_CALLERS = 12,
     FRAMES_OF_EXIT = 3 /* exit, and the two that call it when main returns */
 };
 
@@ -19,16 +27,33 @@ typedef struct {
     uint64_t sp, bp; /* bp is 0 while it is not known */
 } Position;
 
-/* Moves to the caller, if the frame ends in a return address. */
+/* 0 if it is not known. */
+static uint64_t frame_top(const Position *at)
+{
+    switch (at->rule->top) {
+    case TOP_FROM_SP:
+        return at->sp + at->rule->top_offset;
+    case TOP_FROM_BP:
+        return at->bp ? at->bp + at->rule->top_offset : 0;
+    case TOP_UNKNOWN:
+    case TOP_OF_STACK:
+        return 0;
+    }
+    g_assert_not_reached();
+}
+
+/* Moves to the caller, if the frame ends in a return address. As sp only rises, every walk ends. */
 static bool step(Thread *thread, Position *at)
 {
-    const Rule *rule = at->rule;
-    const uint64_t base = rule->top == TOP_FROM_SP ? at->sp : rule->top == TOP_FROM_BP ? at->bp : 0;
-    Position caller = {.sp = base + rule->top_offset, .bp = at->bp};
-    uint64_t address;
-    if (!base || caller.sp <= at->sp || !thread_read_word(thread, caller.sp - WORD, &address) ||
-        (rule->saved_bp && !thread_read_word(thread, caller.sp + rule->saved_bp, &caller.bp)) ||
-        !thread_locate(thread, address, &caller.frame))
+    Position caller = {.sp = frame_top(at), .bp = at->bp};
+    if (caller.sp <= at->sp)
+        return false;
+    uint64_t return_address;
+    if (!thread_read_word(thread, caller.sp - WORD, &return_address))
+        return false;
+    if (at->rule->saved_bp && !thread_read_word(thread, caller.sp + at->rule->saved_bp, &caller.bp))
+        return false;
+    if (!thread_locate(thread, return_address, &caller.frame))
         return false;
     caller.rule = rule_at(caller.frame);
     if (caller.rule->call == CALL_NONE && caller.frame.module->elf)
@@ -37,39 +62,39 @@ static bool step(Thread *thread, Position *at)
     return true;
 }
 
-static bool calls_by_name(const Position *caller, const Position *callee)
+static bool calls_directly(const Position *caller, const Position *callee)
 {
     return caller->rule->call == CALL_DIRECT && caller->frame.module == callee->frame.module &&
            caller->rule->callee == callee->rule->function;
 }
 
-/* Follows the callers outward from a guess at rbp, and gives the stack pointer that it reached.
- * 0 if it comes to a call that is not of the function below it. */
-static uint64_t vouch(Thread *thread, Position at)
+/* Tests a guess at rbp: outward from it, each return address must follow a call of the function
+ * that it returns from. Gives the sp of the last caller checked, or 0 if the guess is wrong. */
+static uint64_t check_callers(Thread *thread, Position at)
 {
-    for (int i = 0; i < VOUCHING_FRAMES && at.rule->top != TOP_OF_STACK; i++) {
+    for (int i = 0; i < CHECKED_CALLERS && at.rule->top != TOP_OF_STACK; i++) {
         const Position callee = at;
-        if (!step(thread, &at) ||
-            !(calls_by_name(&at, &callee) || (i > 0 && at.rule->call == CALL_INDIRECT)))
+        if (!step(thread, &at))
+            return 0;
+        const bool may_be_indirect = i > 0; /* nothing points to the innermost function */
+        if (!calls_directly(&at, &callee) && !(may_be_indirect && at.rule->call == CALL_INDIRECT))
             return 0;
     }
     return at.sp;
 }
 
-/* 0 unless it is certain. A frame's unused space holds the return addresses of calls long over, so
- * a search counts only if every call of the function names it, and just one such call fits. */
-static uint64_t recover_bp(Thread *thread, Position at)
+/* For a frame with alloca or an array of variable length, tries each aligned rbp from at.bp up.
+ * The frame's unused space still holds the return addresses of earlier calls, so a guess that
+ * passes is taken only if no other does, as far up as its callers reach. */
+static uint64_t search_for_bp(Thread *thread, Position at)
 {
-    at.bp = (at.sp + at.rule->least_size + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
-    if (at.rule->has_fixed_size)
-        return at.bp;
-    if (!at.rule->is_only_called_directly)
-        return 0;
-    uint64_t found = 0, word;
-    for (uint64_t end = at.bp + SEARCH_BYTES;
-         at.bp + WORD < end && thread_read_word(thread, at.bp + WORD, &word);
-         at.bp += STACK_ALIGNMENT) {
-        const uint64_t reached = thread_has_code_at(thread, word) ? vouch(thread, at) : 0;
+    g_assert(at.rule->is_only_called_directly);
+    uint64_t found = 0;
+    for (uint64_t end = at.bp + SEARCH_BYTES; at.bp + WORD < end; at.bp += STACK_ALIGNMENT) {
+        uint64_t word;
+        if (!thread_read_word(thread, at.bp + WORD, &word))
+            break;
+        const uint64_t reached = thread_has_code_at(thread, word) ? check_callers(thread, at) : 0;
         if (!reached)
             continue;
         if (found)
@@ -80,6 +105,16 @@ static uint64_t recover_bp(Thread *thread, Position at)
     return found;
 }
 
+/* 0 unless it is certain. */
+static uint64_t recover_bp(Thread *thread, Position at)
+{
+    g_assert(at.rule->top == TOP_FROM_BP && !at.bp);
+    at.bp = (at.sp + at.rule->least_size + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
+    if (at.rule->has_fixed_size)
+        return at.bp;
+    return at.rule->is_only_called_directly ? search_for_bp(thread, at) : 0;
+}
+
 static void collect(Thread *thread, uint64_t sp, uint64_t pc, Stack *stack)
 {
     Position at = {.sp = sp};
@@ -87,8 +122,8 @@ static void collect(Thread *thread, uint64_t sp, uint64_t pc, Stack *stack)
     if (!thread_locate(thread, pc, &at.frame))
         return;
     at.rule = rule_at(at.frame);
-    if (!at.rule->follows_syscall) {
-        thread_doubt(thread);
+    if (!at.rule->follows_syscall) { /* so other code is mapped there now */
+        thread_invalidate_maps(thread);
         return;
     }
     /* In a static program the C library's frames are told apart only later, so more are kept. */
@@ -132,7 +167,9 @@ int stack_walk(Threads *threads, uint32_t id, Stack *stack)
         return ESRCH;
     do
         collect(thread, call.sp, call.pc, stack);
-    while (thread_refresh(thread));
+    while (thread_reload_maps(thread));
     drop_runtime_frames(stack);
-    return thread_failure(thread) ?: stack->count ? 0 : ENOEXEC;
+    if (thread_failure(thread))
+        return thread_failure(thread);
+    return stack->count ? 0 : ENOEXEC;
 }

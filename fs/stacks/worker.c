@@ -8,21 +8,21 @@
 
 #include "util/file.h"
 
-/* In microseconds. A job that is only slow, or has no core, is waited for; patience is spent while
- * it sleeps. It halves whenever it runs out and returns bit by bit, so a workload that blocks the
- * job again and again is not held up for long. */
-enum { SPIN = 200, GLANCE = 500, FULL_PATIENCE = 100000, PATIENCE_REGAINED = 10 };
+/* In microseconds. The timeout counts only while the job sleeps: one that is slow, or has no core,
+ * is waited for. It halves when it expires and grows back with each success, so a workload that
+ * blocks the job again and again is not held up for long. */
+enum { SPIN = 200, POLL_INTERVAL = 500, MAX_TIMEOUT = 100000, TIMEOUT_INCREMENT = 10 };
 
-struct Errand {
-    ErrandJob *job;
+struct Worker {
+    WorkerJob *job;
     void *context;
     uint32_t argument;
     pthread_t thread;
     sem_t started, done;
     Fd status; /* the thread's, in /proc */
     int core;
-    GTimeSpan patience;
-    bool is_left_behind, is_over;
+    GTimeSpan timeout;
+    bool has_timed_out, must_exit;
 };
 
 static void wait_for(sem_t *semaphore)
@@ -33,94 +33,97 @@ static void wait_for(sem_t *semaphore)
 
 static void *work(void *context)
 {
-    Errand *errand = context;
-    errand->status = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
+    Worker *worker = context;
+    worker->status = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
     for (;;) {
-        sem_post(&errand->done);
-        wait_for(&errand->started);
-        if (errand->is_over)
+        sem_post(&worker->done);
+        wait_for(&worker->started);
+        if (worker->must_exit)
             return NULL;
-        errand->job(errand->context, errand->argument);
+        worker->job(worker->context, worker->argument);
     }
 }
 
-Errand *errand_new(ErrandJob *job, void *context)
+Worker *worker_new(WorkerJob *job, void *context)
 {
-    Errand *errand = g_new(Errand, 1);
-    *errand = (Errand){.job = job, .context = context, .core = -1, .patience = FULL_PATIENCE};
-    sem_init(&errand->started, false, 0);
-    sem_init(&errand->done, false, 0);
-    const int failure = pthread_create(&errand->thread, NULL, work, errand);
+    Worker *worker = g_new(Worker, 1);
+    *worker = (Worker){.job = job, .context = context, .core = -1, .timeout = MAX_TIMEOUT};
+    sem_init(&worker->started, false, 0);
+    sem_init(&worker->done, false, 0);
+    const int failure = pthread_create(&worker->thread, NULL, work, worker);
     if (failure)
         g_error("cannot start a thread: %s", g_strerror(failure)); /* as g_thread_new would */
-    wait_for(&errand->done);
-    return errand;
+    wait_for(&worker->done);
+    return worker;
 }
 
-void errand_free(Errand *errand)
+void worker_free(Worker *worker)
 {
-    if (errand->is_left_behind)
-        wait_for(&errand->done);
-    errand->is_over = true;
-    sem_post(&errand->started);
-    pthread_join(errand->thread, NULL);
-    sem_destroy(&errand->started);
-    sem_destroy(&errand->done);
-    fd_close(&errand->status);
-    g_free(errand);
+    if (worker->has_timed_out)
+        wait_for(&worker->done);
+    worker->must_exit = true;
+    sem_post(&worker->started);
+    pthread_join(worker->thread, NULL);
+    sem_destroy(&worker->started);
+    sem_destroy(&worker->done);
+    fd_close(&worker->status);
+    g_free(worker);
 }
 
-static bool is_runnable(const Errand *errand)
+static bool is_runnable(const Worker *worker)
 {
     char status[64] = ""; /* pid (name) state ... */
-    const char *name_end =
-        pread(errand->status, status, sizeof status - 1, 0) > 0 ? strrchr(status, ')') : NULL;
+    if (pread(worker->status, status, sizeof status - 1, 0) <= 0)
+        return false;
+    const char *name_end = strrchr(status, ')');
     return name_end && g_str_has_prefix(name_end, ") R");
 }
 
-static bool ends_within(Errand *errand, GTimeSpan span)
+static bool ends_within(Worker *worker, GTimeSpan span)
 {
     const int64_t end = g_get_monotonic_time() + span;
-    const struct timespec deadline = {end / G_USEC_PER_SEC, end % G_USEC_PER_SEC * 1000};
-    return sem_clockwait(&errand->done, CLOCK_MONOTONIC, &deadline) == 0;
+    const struct timespec deadline = {.tv_sec = end / G_USEC_PER_SEC,
+                                      .tv_nsec = end % G_USEC_PER_SEC * 1000};
+    return sem_clockwait(&worker->done, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
-static bool ends(Errand *errand, GTimeSpan patience)
+static bool wait_for_job(Worker *worker, GTimeSpan timeout)
 {
     for (const int64_t start = g_get_monotonic_time(); g_get_monotonic_time() - start < SPIN;) {
-        if (sem_trywait(&errand->done) == 0)
+        if (sem_trywait(&worker->done) == 0)
             return true;
         sched_yield();
     }
-    for (GTimeSpan slept = 0; slept <= patience; slept = is_runnable(errand) ? 0 : slept + GLANCE)
-        if (ends_within(errand, GLANCE))
+    for (GTimeSpan slept = 0; slept <= timeout;) {
+        if (ends_within(worker, POLL_INTERVAL))
             return true;
+        slept = is_runnable(worker) ? 0 : slept + POLL_INTERVAL;
+    }
     return false;
 }
 
 /* Taking turns on one core is several times quicker than waking another. */
-static void bring_to_this_core(Errand *errand)
+static void pin_to_this_core(Worker *worker)
 {
     const int core = sched_getcpu();
-    if (core == errand->core)
+    if (core == worker->core)
         return;
     cpu_set_t only;
     CPU_ZERO(&only);
     CPU_SET(core, &only);
-    pthread_setaffinity_np(errand->thread, sizeof only, &only);
-    errand->core = core;
+    pthread_setaffinity_np(worker->thread, sizeof only, &only);
+    worker->core = core;
 }
 
-bool errand_run(Errand *errand, uint32_t argument)
+bool worker_run(Worker *worker, uint32_t argument)
 {
-    if (errand->is_left_behind && !ends(errand, 0))
+    if (worker->has_timed_out && !wait_for_job(worker, 0))
         return false;
-    errand->argument = argument;
-    bring_to_this_core(errand);
-    sem_post(&errand->started);
-    errand->is_left_behind = !ends(errand, errand->patience);
-    errand->patience = errand->is_left_behind
-                           ? errand->patience / 2
-                           : MIN(errand->patience + PATIENCE_REGAINED, FULL_PATIENCE);
-    return !errand->is_left_behind;
+    worker->argument = argument;
+    pin_to_this_core(worker);
+    sem_post(&worker->started);
+    worker->has_timed_out = !wait_for_job(worker, worker->timeout);
+    worker->timeout = worker->has_timed_out ? worker->timeout / 2
+                                            : MIN(worker->timeout + TIMEOUT_INCREMENT, MAX_TIMEOUT);
+    return !worker->has_timed_out;
 }

@@ -1,17 +1,18 @@
-/* A job that may come to wait for the filesystem, done on a thread of its own so that the server
- * can stop waiting for it. */
+/* A worker thread with a timeout, for a job that may come to wait for the filesystem. If the server
+ * did that job itself, it would wait for its own answer. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct Errand Errand;
-typedef void ErrandJob(void *context, uint32_t argument);
+typedef struct Worker Worker;
+typedef void WorkerJob(void *context, uint32_t argument);
 
-Errand *errand_new(ErrandJob *job, void *context);
+Worker *worker_new(WorkerJob *job, void *context);
 /* Waits for the job to end, so the mount must answer or be gone. */
-void errand_free(Errand *errand);
+void worker_free(Worker *worker);
 
-/* Does the job. False if it is blocked, now or still from an earlier call: it then goes on by
- * itself, and what it writes to must be left alone until a call returns true. */
-bool errand_run(Errand *errand, uint32_t argument);
+/* Runs the job and waits for it. False if it timed out, or if the last one that did is still
+ * blocked. Such a job goes on, so what it writes to must be left alone until a call returns true.
+ */
+bool worker_run(Worker *worker, uint32_t argument);
