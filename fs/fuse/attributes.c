@@ -42,7 +42,7 @@ static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
 static uint64_t choose_time(int changes, int given, int now, struct timespec wanted, int64_t old)
 {
     if (changes & now)
-        return (uint64_t)op_time_now();
+        return (uint64_t)time_now();
     return (uint64_t)(changes & given ? time_from_timespec(wanted) : old);
 }
 

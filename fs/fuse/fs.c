@@ -157,7 +157,7 @@ bool fs_switch_tree(Fs *fs, const Tree *tree, GError **error)
 int fs_commit(Fs *fs, uint32_t pid, Op op, bool is_caller_waiting)
 {
     op.pid = pid;
-    op.time = op_time_now();
+    op.time = time_now();
     op.site = fs->stacks && pid && is_caller_waiting ? stacks_capture(fs->stacks, pid) : 0;
     const char *new_name = fs->actors && pid ? actors_new_name(fs->actors, pid, op.time) : NULL;
     const int refusal = new_name ? writer_name_actor(fs->writer, pid, new_name) : 0;

@@ -1,7 +1,7 @@
 /* Making a workload's operations wait or fail. Guarded by the filesystem's mutex, unless noted. */
 #pragma once
 
-#include "trace/tree/tree.h"
+#include "trace/format/op.h"
 #include "util/error.h"
 
 typedef struct {

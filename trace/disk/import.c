@@ -29,14 +29,13 @@ static bool commit(Import *import, Op op)
 /* Commits the runs of blocks in the buffer that differ from what the inode has at `range`. */
 static bool import_chunk(Import *import, Ino ino, Range range)
 {
-    enum { BLOCK = 4096 };
     const uint64_t length = range.to - range.from;
     const uint8_t *old =
         extents_view(tree_inode(import->tree, ino)->content, range, import->old_buffer);
-    for (uint64_t start = 0, end; start < length; start = end + BLOCK) {
-        for (end = start; end < length &&
-                          memcmp(old + end, import->buffer + end, MIN(BLOCK, length - end)) != 0;)
-            end = MIN(end + BLOCK, length);
+    for (uint64_t start = 0, end; start < length; start = end + BLOCK_BYTES) {
+        for (end = start; end < length && memcmp(old + end, import->buffer + end,
+                                                 MIN(BLOCK_BYTES, length - end)) != 0;)
+            end = MIN(end + BLOCK_BYTES, length);
         if (end > start && !commit(import, (Op){.kind = OP_WRITE,
                                                 .ino = ino,
                                                 .offset = range.from + start,
@@ -227,7 +226,7 @@ static bool import_directory(Import *import, Fd fd, const char *path, Ino ino, G
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
         g_autofree char *inner = g_build_filename(path, name, NULL);
-        if (ino == INO_ROOT && g_str_has_prefix(name, ".powercut-"))
+        if (name_is_reserved(ino, name))
             continue;
         if (!import_entry(import, fd, inner, (Op){.dir = ino, .name = name}, error))
             return false;

@@ -80,35 +80,17 @@ static int make_inode(const Replay *replay, const Op *op, const OpPaths *paths)
     return fchownat(replay->root, paths->path, op->uid, op->gid, AT_SYMLINK_NOFOLLOW);
 }
 
-static int change_name(Replay *replay, const Op *op, Seq seq, const OpPaths *paths)
+/* An inode with no name cannot be reached, and nothing will be seen of it. */
+static bool is_reachable(const Replay *replay, Ino ino)
 {
-    const Fd root = replay->root;
-    switch (op->kind) {
-    case OP_LINK:
-        return linkat(root, paths->path, root, paths->new_path, 0);
-    case OP_UNLINK:
-    case OP_RMDIR:
-        hold_if_still_used(replay, op->ino, seq);
-        return unlinkat(root, paths->path, op->kind == OP_RMDIR ? AT_REMOVEDIR : 0);
-    case OP_RENAME:
-        hold_if_still_used(replay, op->replaced, seq);
-        return renameat(root, paths->path, root, paths->new_path);
-    case OP_EXCHANGE:
-        return renameat2(root, paths->path, root, paths->new_path, RENAME_EXCHANGE);
-    default:
-        return make_inode(replay, op, paths);
-    }
+    return ino == INO_ROOT || tree_link_of(&replay->cursor.tree, ino);
 }
 
-static int change_attribute(const Replay *replay, const Op *op, const char *path)
+static int set_times(Fd root, const char *path, const Op *op)
 {
-    if (op->kind == OP_CHMOD)
-        return fchmodat(replay->root, path, op->mode & ALLPERMS, AT_SYMLINK_NOFOLLOW);
-    if (op->kind == OP_CHOWN)
-        return fchownat(replay->root, path, op->uid, op->gid, AT_SYMLINK_NOFOLLOW);
     const struct timespec times[] = {time_to_timespec((int64_t)op->offset),
                                      time_to_timespec((int64_t)op->length)};
-    return utimensat(replay->root, path, times, AT_SYMLINK_NOFOLLOW);
+    return utimensat(root, path, times, AT_SYMLINK_NOFOLLOW);
 }
 
 /* Whether operations `seq` and `seq` + 1 are one O_DSYNC write. */
@@ -139,45 +121,76 @@ static int sync_range(Fd fd, Range range)
     return msync(pages, range.to - range.from, MS_SYNC) | munmap(pages, range.to - range.from);
 }
 
-static int use_file(Replay *replay, const Op *op, Seq seq)
+static Fd open_subject(Replay *replay, const Op *op)
 {
-    if (op_syncs_all(op))
-        return syncfs(replay->root);
-    g_auto(Fd) fd = replay_open(
-        replay, op->ino, op->kind == OP_FSYNC || op->kind == OP_FDATASYNC ? O_RDONLY : O_RDWR);
-    if (fd < 0)
-        return -1;
+    if (op_class(op) == OP_CLASS_CONTENT || op_has_range(op))
+        return replay_open(replay, op->ino, O_RDWR);
+    return op_is_sync(op) ? replay_open(replay, op->ino, O_RDONLY) : -1;
+}
+
+/* As its system call: 0, or -1 with errno set. */
+static int perform(Replay *replay, Seq seq, const OpPaths *paths)
+{
+    const Op *op = trace_op(replay->trace, seq);
+    const Fd root = replay->root;
+    const char *path = paths->path;
+    if (!op_is_name(op) && !op_is_sync(op) && op_class(op) != OP_CLASS_CONTENT &&
+        !is_reachable(replay, op->ino))
+        return 0;
+    g_auto(Fd) fd = open_subject(replay, op);
     switch (op->kind) {
+    case OP_CREATE:
+    case OP_MKDIR:
+    case OP_SYMLINK:
+        return make_inode(replay, op, paths);
+    case OP_LINK:
+        return linkat(root, path, root, paths->new_path, 0);
+    case OP_UNLINK:
+    case OP_RMDIR:
+        hold_if_still_used(replay, op->ino, seq);
+        return unlinkat(root, path, op->kind == OP_RMDIR ? AT_REMOVEDIR : 0);
+    case OP_RENAME:
+        hold_if_still_used(replay, op->replaced, seq);
+        return renameat(root, path, root, paths->new_path);
+    case OP_EXCHANGE:
+        return renameat2(root, path, root, paths->new_path, RENAME_EXCHANGE);
     case OP_WRITE:
         return write_data(replay, fd, op, seq);
     case OP_TRUNCATE:
         return ftruncate(fd, (off_t)op->length);
     case OP_FALLOCATE:
         return fallocate(fd, (int)op->mode, (off_t)op->offset, (off_t)op->length);
+    case OP_CHMOD:
+        return fchmodat(root, path, op->mode & ALLPERMS, AT_SYMLINK_NOFOLLOW);
+    case OP_CHOWN:
+        return fchownat(root, path, op->uid, op->gid, AT_SYMLINK_NOFOLLOW);
+    case OP_UTIMENS:
+        return set_times(root, path, op);
     case OP_FSYNC:
         return fsync(fd);
     case OP_FDATASYNC:
         return fdatasync(fd);
-    default:
+    case OP_DSYNC:
+    case OP_MSYNC:
         return is_synced_write(replay->trace, seq - 1) ? 0 : sync_range(fd, op_range(op));
+    case OP_SYNC:
+    case OP_SYNCFS:
+        return syncfs(root);
+    case OP_ACK:
+    case OP_FAILED_SYNC:
+        break;
     }
+    return 0;
 }
 
 bool replay_op(Replay *replay, Seq seq, GError **error)
 {
     const Op *op = trace_op(replay->trace, seq);
     g_auto(OpPaths) paths = op_paths(&replay->cursor, seq);
-    int result = 0;
     if (op->kind == OP_FAILED_SYNC)
         return fail(error, "a real filesystem cannot be made to fail a sync, as operation %d did",
                     seq);
-    if (op_is_name(op))
-        result = change_name(replay, op, seq, &paths);
-    else if (op->kind != OP_CHMOD && op->kind != OP_CHOWN && op->kind != OP_UTIMENS)
-        result = op->kind == OP_ACK ? 0 : use_file(replay, op, seq);
-    else if (op->ino == INO_ROOT || tree_link_of(&replay->cursor.tree, op->ino))
-        result = change_attribute(replay, op, paths.path);
-    if (result != 0) {
+    if (perform(replay, seq, &paths) != 0) {
         const int cause = errno;
         g_autofree char *described = op_describe(&replay->cursor, seq);
         error_set(error, cause, "cannot replay operation %d, %s", seq, described);

@@ -56,15 +56,8 @@ char *op_describe(Cursor *cursor, Seq seq)
     }
     if (paths.new_path)
         g_string_append_printf(text, " -> %s", paths.new_path);
-    else if (op_has_range(op))
-        g_string_append_printf(text, ", %" PRIu64 " byte%s at %" PRIu64, op->length,
-                               plural(op->length), op->offset);
-    else if (op->kind == OP_TRUNCATE)
-        g_string_append_printf(text, " to %" PRIu64 " bytes", op->length);
-    else if (op->kind == OP_FAILED_SYNC)
-        g_string_append_printf(text, " (%s)", strerrorname_np((int)op->error) ?: "an error");
-    else if (op->kind == OP_CHMOD)
-        g_string_append_printf(text, " to %04o", op->mode & ALLPERMS);
+    if (op_types[op->kind].describe)
+        op_types[op->kind].describe(text, op);
     return text_escape(text->str, -1, ESCAPE_ONE_LINE);
 }
 
@@ -92,15 +85,14 @@ typedef struct {
 
 static void describe_content(GString *text, const Inode *before, const Inode *after)
 {
-    enum { CHUNK = 4096 };
-    uint8_t old_buffer[CHUNK], new_buffer[CHUNK];
+    uint8_t old_buffer[BLOCK_BYTES], new_buffer[BLOCK_BYTES];
     uint64_t count = 0, first = 0, last = 0;
     bool reads_zero = true;
     g_autoptr(GArray) ranges = extents_diff(before->content, after->content);
     ARRAY_EACH (Range, range, ranges) {
         const uint64_t end = MIN(range->to, MIN(before->size, after->size));
-        for (uint64_t at = range->from; at < end; at += CHUNK) {
-            const Range chunk = {at, MIN(at + CHUNK, end)};
+        for (uint64_t at = range->from; at < end; at += BLOCK_BYTES) {
+            const Range chunk = {at, MIN(at + BLOCK_BYTES, end)};
             const uint8_t *old = extents_view(before->content, chunk, old_buffer);
             const uint8_t *new = extents_view(after->content, chunk, new_buffer);
             for (uint64_t i = 0; i < chunk.to - at; i++)
@@ -130,10 +122,10 @@ static void describe_entry(TreeDiff *diff, const char *path, Ino old_ino, Ino ne
     } else {
         if (old_ino != new_ino)
             g_string_append(text, ", is another file");
-        if (before->mode != after->mode)
+        if (inode_compare(before, after) & DIFFERS_IN_MODE)
             g_string_append_printf(text, ", has mode %04o instead of %04o", after->mode & ALLPERMS,
                                    before->mode & ALLPERMS);
-        if (before->uid != after->uid || before->gid != after->gid)
+        if (inode_compare(before, after) & DIFFERS_IN_OWNER)
             g_string_append_printf(text, ", is owned by %u:%u", after->uid, after->gid);
         describe_content(text, before, after);
     }

@@ -3,22 +3,16 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 
-#include "trace/tree/extents.h"
-
-typedef uint32_t Ino;
-enum { INO_NONE, INO_ROOT, INO_ACKS };
+#include "trace/tree/tree.h"
+#include "util/clock.h"
 
 /* An operation's place in its trace, from 1. Those that build the starting tree are below 1.
  * As a cut: the last operation before the power fails. */
 typedef int32_t Seq;
 #define SEQ_NEVER INT32_MAX
 
-enum { MIN_SECTOR = 512, MAX_WRITE = 1 << 20, MAX_DEPTH = 256 };
-#define MAX_FILE_SIZE ((uint64_t)1 << 44)
-
-#define ACKS_NAME ".powercut-acks"
+enum { MIN_SECTOR = 512, MAX_WRITE = 1 << 20 };
 
 /* The numbers are stored in traces. Each comment lists the fields in use. */
 typedef enum {
@@ -44,10 +38,21 @@ typedef enum {
     OP_SYNCFS,
     OP_ACK,         /* as a write at the end of INO_ACKS */
     OP_FAILED_SYNC, /* ino, error, and the offset and length that it should have covered */
-    OP_KINDS
 } OpKind;
 
 enum { OP_KIND_BITS = 5 };
+
+/* What an operation bears on. Switches over this, or over OpKind, have no default branch, so the
+ * compiler names each place where a new one needs a decision. */
+typedef enum {
+    OP_CLASS_NAME,
+    OP_CLASS_CONTENT,
+    OP_CLASS_ATTRIBUTE,
+    OP_CLASS_TIMES,
+    OP_CLASS_SYNC,
+    OP_CLASS_FAILED_SYNC,
+    OP_CLASS_ACK,
+} OpClass;
 
 typedef struct {
     OpKind kind;
@@ -66,43 +71,76 @@ typedef struct {
     uint32_t shape;    /* equal for operations of one kind on names that differ only in numbers */
 } Op;
 
-const char *op_kind_name(OpKind kind);
+/* A row of the table of kinds, in kinds.c. */
+typedef struct {
+    const char *name; /* NULL for a number that is no kind */
+    OpClass class;
+    bool makes_inode, has_new_name, has_range, has_data, syncs_all;
+    int (*admit)(const Tree *tree, const Op *op);
+    void (*apply)(Tree *tree, const Op *op);       /* NULL if it changes nothing */
+    void (*describe)(GString *text, const Op *op); /* what follows its paths; may be NULL */
+} OpType;
+
+extern const OpType op_types[1 << OP_KIND_BITS];
+
+static inline bool op_kind_is_known(unsigned number)
+{
+    return number < G_N_ELEMENTS(op_types) && op_types[number].name;
+}
+
+static inline const char *op_kind_name(OpKind kind)
+{
+    return op_types[kind].name;
+}
+
 /* 0 if there is no such kind. */
 OpKind op_kind_named(const char *name);
 
+/* 0 if the operation can be applied, else the errno that a filesystem would give. The filesystem
+ * and the reader share these rules, so a trace from elsewhere can describe nothing that a mount
+ * could not have recorded. */
+int tree_admit(const Tree *tree, const Op *op);
+/* The operation must have passed tree_admit. */
+void tree_apply(Tree *tree, const Op *op);
+
+static inline OpClass op_class(const Op *op)
+{
+    return op_types[op->kind].class;
+}
+
 static inline bool op_is_name(const Op *op)
 {
-    return op->kind <= OP_EXCHANGE;
+    return op_class(op) == OP_CLASS_NAME;
 }
 
 static inline bool op_makes_inode(const Op *op)
 {
-    return op->kind <= OP_SYMLINK;
+    return op_types[op->kind].makes_inode;
 }
 
 static inline bool op_has_new_name(const Op *op)
 {
-    return op->kind == OP_LINK || op->kind == OP_RENAME || op->kind == OP_EXCHANGE;
+    return op_types[op->kind].has_new_name;
 }
 
 static inline bool op_is_sync(const Op *op)
 {
-    return op->kind >= OP_FSYNC && op->kind <= OP_SYNCFS;
-}
-
-static inline bool op_syncs_range(const Op *op)
-{
-    return op->kind == OP_DSYNC || op->kind == OP_MSYNC;
-}
-
-static inline bool op_syncs_all(const Op *op)
-{
-    return op->kind == OP_SYNC || op->kind == OP_SYNCFS;
+    return op_class(op) == OP_CLASS_SYNC;
 }
 
 static inline bool op_has_range(const Op *op)
 {
-    return op->kind == OP_WRITE || op->kind == OP_FALLOCATE || op_syncs_range(op);
+    return op_types[op->kind].has_range;
+}
+
+static inline bool op_syncs_range(const Op *op)
+{
+    return op_is_sync(op) && op_has_range(op);
+}
+
+static inline bool op_syncs_all(const Op *op)
+{
+    return op_types[op->kind].syncs_all;
 }
 
 static inline Range op_range(const Op *op)
@@ -118,8 +156,3 @@ static inline const uint8_t *op_bytes_at(const Op *op, uint64_t offset)
 
 bool op_fallocate_zeroes(const Op *op);
 bool op_fallocate_grows(const Op *op);
-
-int64_t op_time_now(void);
-/* Times beyond the years 1678 to 2262 are clamped, as filesystems clamp to their own range. */
-int64_t time_from_timespec(struct timespec time);
-struct timespec time_to_timespec(int64_t time);

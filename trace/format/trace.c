@@ -98,7 +98,7 @@ static bool accept_record(Reader *reader, unsigned kind, Op *op)
         trace->is_complete = true;
         return reader->has_started;
     default:
-        if (kind < OP_CREATE || kind >= OP_KINDS)
+        if (!op_kind_is_known(kind))
             return false;
         op->kind = kind;
         op->actor = g_hash_table_lookup(reader->actors, GUINT_TO_POINTER(op->pid));
@@ -249,10 +249,12 @@ bool tree_patch(Tree *tree, GBytes *patch, GError **error)
     const uint8_t *start = g_bytes_get_data(patch, &size);
     for (Reader reader = {.at = start, .end = size ? start + size : start};
          reader.at < reader.end;) {
-        RecordHeader header;
+        RecordHeader header = {0};
         Op op;
-        if (read_record(&reader, &header, &op) != READ_RECORD || header.kind < OP_CREATE ||
-            header.kind >= OP_KINDS || (op.kind = header.kind, tree_admit(tree, &op)))
+        const bool is_op =
+            read_record(&reader, &header, &op) == READ_RECORD && op_kind_is_known(header.kind);
+        op.kind = header.kind;
+        if (!is_op || tree_admit(tree, &op))
             return fail(error, "damaged: a stored state does not fit its trace");
         tree_apply(tree, &op);
     }
@@ -262,6 +264,7 @@ bool tree_patch(Tree *tree, GBytes *patch, GError **error)
 const Tree *cursor_seek(Cursor *cursor, Seq cut)
 {
     const Trace *trace = cursor->trace;
+    g_assert(cut >= 0 && cut <= trace->last);
     const Seq nearest = cut / trace->snapshot_spacing;
     if (!cursor->tree.inodes || cursor->cut > cut ||
         cursor->cut < nearest * trace->snapshot_spacing) {

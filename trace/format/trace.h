@@ -1,7 +1,7 @@
 /* A trace that has been read and verified. It never changes, so threads may share it. */
 #pragma once
 
-#include "trace/tree/tree.h"
+#include "trace/format/op.h"
 #include "util/file.h"
 #include "util/hash.h"
 

@@ -174,7 +174,7 @@ int writer_begin(Writer *writer, const char *directory, const char *workload, bo
     g_autofree char *bounded = g_strndup(workload, MAX_TEXT);
     const Op info = {.name = directory,
                      .new_name = bounded,
-                     .time = op_time_now(),
+                     .time = time_now(),
                      .mode = sees_sync ? INFO_SEES_SYNC : 0};
     return append(writer, &(struct iovec){&header, sizeof header}, 1)
                ?: append_record(writer, RECORD_INFO, &info);

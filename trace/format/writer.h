@@ -2,7 +2,7 @@
  * of powercut. Syncing the file is up to its owner. */
 #pragma once
 
-#include "trace/tree/tree.h"
+#include "trace/format/op.h"
 #include "util/file.h"
 
 typedef struct Writer Writer;

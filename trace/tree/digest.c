@@ -7,7 +7,7 @@
 
 #include "util/array.h"
 
-enum { BLOCK = 4096, REMEMBERED_BLOCKS = 1 << 16 };
+enum { REMEMBERED_BLOCKS = 1 << 16 };
 
 typedef struct {
     Hash share;
@@ -48,12 +48,12 @@ void digester_free(Digester *digester)
 
 static Hash hash_block(const uint8_t *bytes)
 {
-    return bytes_are_zero(bytes, BLOCK) ? 0 : hash_bytes(bytes, BLOCK);
+    return bytes_are_zero(bytes, BLOCK_BYTES) ? 0 : hash_bytes(bytes, BLOCK_BYTES);
 }
 
 static Hash hash_mapped_block(Digester *digester, const uint8_t *bytes)
 {
-    RememberedBlock *slot = &digester->blocks[(uintptr_t)bytes / BLOCK % REMEMBERED_BLOCKS];
+    RememberedBlock *slot = &digester->blocks[(uintptr_t)bytes / BLOCK_BYTES % REMEMBERED_BLOCKS];
     if (slot->bytes != bytes)
         *slot = (RememberedBlock){bytes, hash_block(bytes)};
     return slot->hash;
@@ -65,17 +65,18 @@ static Hash sum_blocks(Digester *digester, Extents content, Range range)
     Hash sum = 0;
     for (uint64_t at = range.from; at < range.to;) {
         const Span span = extents_span(content, (Range){at, range.to});
-        const uint64_t whole = span.length / BLOCK * BLOCK;
-        for (uint64_t done = 0; span.bytes && done < whole; done += BLOCK) {
+        const uint64_t whole = span.length / BLOCK_BYTES * BLOCK_BYTES;
+        for (uint64_t done = 0; span.bytes && done < whole; done += BLOCK_BYTES) {
             const Hash hash = hash_mapped_block(digester, span.bytes + done);
             sum += hash ? HASH_OF(at + done, hash) : 0;
         }
         at += whole;
         if (whole < span.length) {
-            uint8_t buffer[BLOCK];
-            const Hash hash = hash_block(extents_view(content, (Range){at, at + BLOCK}, buffer));
+            uint8_t buffer[BLOCK_BYTES];
+            const Hash hash =
+                hash_block(extents_view(content, (Range){at, at + BLOCK_BYTES}, buffer));
             sum += hash ? HASH_OF(at, hash) : 0;
-            at += BLOCK;
+            at += BLOCK_BYTES;
         }
     }
     return sum;
@@ -88,8 +89,8 @@ static void update_content(Digester *digester, InodeDigest *known, Extents conte
     g_autoptr(GArray) ranges = extents_diff(known->content, content);
     uint64_t done = 0;
     ARRAY_EACH (Range, range, ranges) {
-        const Range blocks = {MAX(done, range->from / BLOCK * BLOCK),
-                              (range->to + BLOCK - 1) / BLOCK * BLOCK};
+        Range blocks = range_in_blocks(*range);
+        blocks.from = MAX(blocks.from, done);
         known->content_sum +=
             sum_blocks(digester, content, blocks) - sum_blocks(digester, known->content, blocks);
         done = blocks.to;
@@ -133,12 +134,11 @@ static void update_below(Digester *digester, const Inode *directory)
 static void update_inode(void *context, uint64_t ino, const void *before, const void *after)
 {
     const Inode *old = before, *new = after;
-    const bool has_moved = old && new && old->links != new->links;
-    if (old && new && !has_moved && old->content == new->content && old->size == new->size &&
-        old->mode == new->mode && old->uid == new->uid && old->gid == new->gid)
+    const InodeDifference difference = old && new ? inode_compare(old, new) : DIFFERS_IN_CONTENT;
+    if (!(difference & (DIFFERS_IN_ATTRIBUTES | DIFFERS_IN_CONTENT | DIFFERS_IN_LINKS)))
         return;
     update_share(context, (Ino)ino, new);
-    if (has_moved)
+    if (difference & DIFFERS_IN_LINKS)
         update_below(context, new);
 }
 

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "util/hash.h"
-
 static void retain_edge(void *value)
 {
     g_ref_string_acquire(((Edge *)value)->name);
@@ -64,8 +62,22 @@ Inode *tree_edit(Tree *tree, Ino ino)
 
 void inode_resize(Inode *inode, uint64_t size)
 {
+    g_assert(size <= MAX_FILE_SIZE);
     extents_put(&inode->content, (Range){size, MAX_FILE_SIZE}, NULL);
     inode->size = size;
+}
+
+InodeDifference inode_compare(const Inode *a, const Inode *b)
+{
+    const bool has_same_times =
+        a->atime == b->atime && a->mtime == b->mtime && a->ctime == b->ctime;
+    return (a->mode == b->mode ? 0 : DIFFERS_IN_MODE) |
+           (a->uid == b->uid && a->gid == b->gid ? 0 : DIFFERS_IN_OWNER) |
+           (a->size == b->size ? 0 : DIFFERS_IN_SIZE) |
+           (a->content == b->content ? 0 : DIFFERS_IN_SOURCE) |
+           (a->links == b->links ? 0 : DIFFERS_IN_LINKS) |
+           (a->entries == b->entries ? 0 : DIFFERS_IN_ENTRIES) |
+           (has_same_times ? 0 : DIFFERS_IN_TIMES);
 }
 
 char *inode_text(const Inode *inode)
@@ -97,6 +109,7 @@ static void remove_entry(Tree *tree, Ino dir, uint64_t key, Ino ino)
     const bool is_directory = S_ISDIR(child->mode);
     const uint64_t link = link_key(dir, key);
     map_remove(&edge_type, &child->links, link, link);
+    g_assert(child->name_count > 0);
     child->name_count--;
     Inode *parent = tree_edit(tree, dir);
     map_remove(&edge_type, &parent->entries, key, key);
@@ -107,6 +120,7 @@ static void add_entry(Tree *tree, Ino dir, uint64_t key, char *name, Ino ino)
 {
     Inode *child = tree_edit(tree, ino);
     const bool is_directory = S_ISDIR(child->mode);
+    g_assert(child->mode != 0);
     *(Edge *)map_edit(&edge_type, &child->links, link_key(dir, key)) =
         (Edge){dir, g_ref_string_acquire(name)};
     child->name_count++;
@@ -147,73 +161,4 @@ char *tree_entry_path(const Tree *tree, Ino dir, const char *name)
         return g_strdup(name);
     g_autofree char *parent = tree_path(tree, dir);
     return parent ? g_strconcat(parent, "/", name, NULL) : NULL;
-}
-
-static Inode *modify(Tree *tree, Ino ino, int64_t time)
-{
-    Inode *inode = tree_edit(tree, ino);
-    inode->mtime = inode->ctime = time;
-    return inode;
-}
-
-static void apply_name(Tree *tree, const Op *op)
-{
-    if (op_makes_inode(op)) {
-        Inode *inode = modify(tree, op->ino, op->time);
-        inode->mode = op->mode;
-        inode->uid = op->uid;
-        inode->gid = op->gid;
-        inode->atime = op->time;
-        inode->size = op->length;
-        extents_put(&inode->content, (Range){0, op->length}, op->data);
-        tree->last_ino = op->ino;
-    }
-    if (op->kind != OP_LINK) {
-        Ino left = op_makes_inode(op) ? op->ino : INO_NONE;
-        if (op->kind == OP_EXCHANGE)
-            left = tree_lookup(tree, op->new_dir, op->new_name);
-        tree_set_entry(tree, op->dir, op->name, left);
-        modify(tree, op->dir, op->time);
-    }
-    if (op_has_new_name(op)) {
-        tree_set_entry(tree, op->new_dir, op->new_name, op->ino);
-        modify(tree, op->new_dir, op->time);
-    }
-    tree_edit(tree, op->ino)->ctime = op->time;
-}
-
-static void apply_content(Inode *inode, const Op *op)
-{
-    if (op->kind == OP_TRUNCATE) {
-        inode_resize(inode, op->length);
-        return;
-    }
-    if (op->kind != OP_FALLOCATE || op_fallocate_zeroes(op))
-        extents_put(&inode->content, op_range(op), op->data);
-    if (op->kind != OP_FALLOCATE || op_fallocate_grows(op))
-        inode->size = MAX(inode->size, op_range(op).to);
-}
-
-static void apply_attribute(Inode *inode, const Op *op)
-{
-    inode->ctime = op->time;
-    if (op->kind == OP_CHMOD) {
-        inode->mode = (inode->mode & S_IFMT) | (op->mode & ALLPERMS);
-    } else if (op->kind == OP_CHOWN) {
-        inode->uid = op->uid;
-        inode->gid = op->gid;
-    } else {
-        inode->atime = (int64_t)op->offset;
-        inode->mtime = (int64_t)op->length;
-    }
-}
-
-void tree_apply(Tree *tree, const Op *op)
-{
-    if (op_is_name(op))
-        apply_name(tree, op);
-    else if (op->kind == OP_CHMOD || op->kind == OP_CHOWN || op->kind == OP_UTIMENS)
-        apply_attribute(tree_edit(tree, op->ino), op);
-    else if (!op_is_sync(op) && op->kind != OP_FAILED_SYNC)
-        apply_content(modify(tree, op->ino, op->time), op);
 }

@@ -4,7 +4,29 @@
  * A change to a tree invalidates the pointers into it. */
 #pragma once
 
-#include "trace/format/op.h"
+#include "trace/tree/extents.h"
+#include "util/hash.h"
+
+typedef uint32_t Ino;
+enum { INO_NONE, INO_ROOT, INO_ACKS };
+
+enum { MAX_DEPTH = 256, BLOCK_BYTES = 4096 };
+#define MAX_FILE_SIZE ((uint64_t)1 << 44)
+
+/* Names in the root that begin so are powercut's own, and no part of a tree. */
+#define RESERVED_PREFIX ".powercut-"
+#define ACKS_NAME RESERVED_PREFIX "acks"
+
+static inline bool name_is_reserved(Ino dir, const char *name)
+{
+    return dir == INO_ROOT && g_str_has_prefix(name, RESERVED_PREFIX);
+}
+
+static inline Range range_in_blocks(Range range)
+{
+    return (Range){range.from / BLOCK_BYTES * BLOCK_BYTES,
+                   (range.to + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES};
+}
 
 /* A name, seen from one end: a directory's entry points to the child, a link to the directory. */
 typedef struct {
@@ -37,6 +59,23 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tree, tree_clear)
 const Inode *tree_inode(const Tree *tree, Ino ino);
 Inode *tree_edit(Tree *tree, Ino ino);
 void inode_resize(Inode *inode, uint64_t size);
+
+/* The ways in which two inodes can differ, as bits. */
+typedef enum {
+    DIFFERS_IN_MODE = 1 << 0,
+    DIFFERS_IN_OWNER = 1 << 1,
+    DIFFERS_IN_SIZE = 1 << 2,
+    DIFFERS_IN_SOURCE = 1 << 3, /* of its bytes, which may yet be equal: see extents_diff */
+    DIFFERS_IN_LINKS = 1 << 4,  /* perhaps, likewise */
+    DIFFERS_IN_ENTRIES = 1 << 5,
+    DIFFERS_IN_TIMES = 1 << 6,
+
+    DIFFERS_IN_ATTRIBUTES = DIFFERS_IN_MODE | DIFFERS_IN_OWNER,
+    DIFFERS_IN_CONTENT = DIFFERS_IN_SIZE | DIFFERS_IN_SOURCE,
+} InodeDifference;
+
+InodeDifference inode_compare(const Inode *a, const Inode *b);
+
 /* A copy of the whole content, with a NUL after it. */
 char *inode_text(const Inode *inode);
 
@@ -52,8 +91,3 @@ uint64_t entry_key(const char *name);
 /* Relative to the root, which is "."; NULL if the inode has no name. */
 char *tree_path(const Tree *tree, Ino ino);
 char *tree_entry_path(const Tree *tree, Ino dir, const char *name);
-
-/* The operation must have passed tree_admit. */
-void tree_apply(Tree *tree, const Op *op);
-/* 0 if the operation can be applied, else the errno that a filesystem would give. */
-int tree_admit(const Tree *tree, const Op *op);

@@ -1,12 +1,10 @@
-/* Which operations a tree accepts. The filesystem and the trace reader share these rules, so a
- * trace from elsewhere can describe nothing that a mount could not have recorded. */
+/* The operations that make, move and remove names. */
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "trace/tree/tree.h"
+#include "trace/format/kinds.h"
 
 static int admit_name(const Tree *tree, Ino dir, const char *name)
 {
@@ -19,7 +17,7 @@ static int admit_name(const Tree *tree, Ino dir, const char *name)
         return EINVAL;
     if (strlen(name) > NAME_MAX)
         return ENAMETOOLONG;
-    if (dir == INO_ROOT && g_str_has_prefix(name, ".powercut-"))
+    if (name_is_reserved(dir, name))
         return EPERM;
     const Edge *entry = map_get(directory->entries, entry_key(name));
     return entry && strcmp(entry->name, name) != 0 ? ENOSPC : 0; /* two names with one hash */
@@ -95,7 +93,7 @@ static int admit_new_name(const Tree *tree, const Op *op, const Inode *inode)
     return target ? admit_removal(tree_inode(tree, target), S_ISDIR(inode->mode)) : 0;
 }
 
-static int admit_name_change(const Tree *tree, const Op *op)
+int admit_name_change(const Tree *tree, const Op *op)
 {
     const int refusal = admit_name(tree, op->dir, op->name);
     if (refusal)
@@ -109,42 +107,28 @@ static int admit_name_change(const Tree *tree, const Op *op)
                                : admit_removal(inode, op->kind == OP_RMDIR);
 }
 
-static int admit_content(const Inode *inode, const Op *op)
+void apply_name_change(Tree *tree, const Op *op)
 {
-    if ((op->kind == OP_ACK) != (op->ino == INO_ACKS))
-        return EPERM;
-    if (!S_ISREG(inode->mode))
-        return EINVAL;
-    if (op->offset > MAX_FILE_SIZE || op->length > MAX_FILE_SIZE - op->offset)
-        return EFBIG;
-    if (op->kind == OP_TRUNCATE)
-        return 0;
-    if (op->length == 0)
-        return EINVAL;
-    if (op->kind == OP_FALLOCATE)
-        return op->mode & ~(uint32_t)(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE |
-                                      FALLOC_FL_ZERO_RANGE)
-                   ? EOPNOTSUPP
-                   : 0;
-    if (op->kind == OP_ACK && (op->offset != inode->size || !op->data))
-        return EPERM;
-    return op_syncs_range(op) || op->length <= MAX_WRITE ? 0 : EINVAL;
-}
-
-int tree_admit(const Tree *tree, const Op *op)
-{
-    if (op->data && op->kind != OP_WRITE && op->kind != OP_ACK && op->kind != OP_SYMLINK)
-        return EINVAL;
-    if ((op->name && !op_is_name(op)) || (op->new_name && !op_has_new_name(op)))
-        return EINVAL;
-    if (op_is_name(op))
-        return admit_name_change(tree, op);
-    const Inode *inode = tree_inode(tree, op->ino);
-    if (!inode)
-        return ENOENT;
-    if (op_has_range(op) || op->kind == OP_TRUNCATE || op->kind == OP_ACK)
-        return admit_content(inode, op);
-    if (op->kind == OP_FAILED_SYNC && (op->offset > MAX_FILE_SIZE || op->length > MAX_FILE_SIZE))
-        return EFBIG;
-    return op->ino == INO_ACKS ? EPERM : 0;
+    if (op_makes_inode(op)) {
+        Inode *inode = tree_modify(tree, op->ino, op->time);
+        inode->mode = op->mode;
+        inode->uid = op->uid;
+        inode->gid = op->gid;
+        inode->atime = op->time;
+        inode->size = op->length;
+        extents_put(&inode->content, (Range){0, op->length}, op->data);
+        tree->last_ino = op->ino;
+    }
+    if (op->kind != OP_LINK) {
+        Ino left = op_makes_inode(op) ? op->ino : INO_NONE;
+        if (op->kind == OP_EXCHANGE)
+            left = tree_lookup(tree, op->new_dir, op->new_name);
+        tree_set_entry(tree, op->dir, op->name, left);
+        tree_modify(tree, op->dir, op->time);
+    }
+    if (op_has_new_name(op)) {
+        tree_set_entry(tree, op->new_dir, op->new_name, op->ino);
+        tree_modify(tree, op->new_dir, op->time);
+    }
+    tree_edit(tree, op->ino)->ctime = op->time;
 }
