@@ -5,7 +5,6 @@
 
 #include "crashgen/check/reuse.h"
 #include "crashgen/check/sandbox.h"
-#include "fs/record/stale.h"
 #include "util/process.h"
 #include "util/text.h"
 
@@ -130,7 +129,7 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
     *self = (CommandChecker){
         .checker = {.judge = judge, .vouch = vouch, .record = record, .free = command_checker_free},
         .command = g_strdup(spec->argument ?: ""),
-        .directory = stale_resolve(spec->directory ?: plan->trace->directory),
+        .directory = fs_resolve_mount_point(spec->directory ?: plan->trace->directory),
         .timeout = spec->timeout,
         .is_recorded = spec->is_recorded,
         .idle = g_async_queue_new_full((GDestroyNotify)sandbox_free),

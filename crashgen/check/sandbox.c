@@ -12,8 +12,10 @@ enum { OUTPUT_HALF = 16 << 10 };
 struct Sandbox {
     Launcher launcher;
     Fd scratch;
+    Backend *backend;
     Fs *fs;
-    SyncWatch *watch; /* if its runs are recorded */
+    Recorder *recorder; /* these two only if its runs are recorded */
+    SyncWatch *watch;
     /* Of the run under way. */
     SandboxRun *run;
     ReadObserver *observe;
@@ -52,8 +54,20 @@ static void watch_syncs(Sandbox *sandbox, const char *directory)
     struct stat real = {0};
     stat(directory, &real);
     g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", sandbox->launcher.pid, directory);
-    sandbox->fs->actors = actors_new();
-    sync_watch_attach(sandbox->watch, sandbox->fs, inside, real.st_dev);
+    sync_watch_attach(sandbox->watch, sandbox->recorder, inside, real.st_dev);
+}
+
+static bool serve_device(Sandbox *sandbox, Fd device, GError **error)
+{
+    sandbox->scratch = file_open_scratch(error);
+    if (sandbox->scratch < 0)
+        return false;
+    sandbox->recorder =
+        sandbox->watch ? recorder_new(sandbox->scratch, &(RecorderOptions){0}) : NULL;
+    sandbox->backend = sandbox->recorder ? recorder_backend(sandbox->recorder)
+                                         : plain_backend_new(sandbox->scratch);
+    sandbox->fs = fs_new(sandbox->backend, error);
+    return sandbox->fs && fs_adopt(sandbox->fs, device, error);
 }
 
 Sandbox *sandbox_new(const char *directory, const char *command, bool is_recorded, GError **error)
@@ -70,12 +84,8 @@ Sandbox *sandbox_new(const char *directory, const char *command, bool is_recorde
         sandbox->watch = sync_watch_new(launch, &start);
     else
         launch(&start);
-    if (start.ok && (sandbox->scratch = file_open_scratch(error)) >= 0 &&
-        (sandbox->fs = fs_new(sandbox->scratch, error)) &&
-        fs_adopt(sandbox->fs, start.device, error)) {
-        sandbox->fs->root_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        sandbox->fs->observe = on_read;
-        sandbox->fs->observer = sandbox;
+    if (start.ok && serve_device(sandbox, start.device, error)) {
+        fs_observe(sandbox->fs, on_read, sandbox);
         if (is_recorded)
             watch_syncs(sandbox, directory);
         return sandbox;
@@ -90,7 +100,10 @@ void sandbox_free(Sandbox *sandbox)
     if (sandbox->watch && sandbox->fs)
         fs_disconnect(sandbox->fs); /* the watcher may be waiting for it */
     g_clear_pointer(&sandbox->watch, sync_watch_free);
+    if (sandbox->recorder)
+        recorder_drain(sandbox->recorder);
     g_clear_pointer(&sandbox->fs, fs_free);
+    g_clear_pointer(&sandbox->backend, backend_free);
     launcher_stop(&sandbox->launcher);
     fd_close(&sandbox->scratch);
     g_free(sandbox);
@@ -144,7 +157,7 @@ static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, GError **error)
     while (collect_output(launcher->output, sandbox->run->output) ||
            fs_serve_one(sandbox->fs) == SERVED_ONE) {
     }
-    errno = writer_failure(sandbox->fs->writer);
+    errno = writer_failure(sandbox->backend->writer);
     if (errno)
         return fail_errno(error, "no room in %s for what the checker writes (set TMPDIR)",
                           g_get_tmp_dir());
@@ -156,11 +169,8 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObse
 {
     if (!fs_switch_tree(sandbox->fs, tree, error))
         return false;
-    Fs *fs = sandbox->fs;
-    if (fs->actors) { /* each trace must name its own */
-        actors_free(fs->actors);
-        fs->actors = actors_new();
-    }
+    if (sandbox->recorder)
+        recorder_restart(sandbox->recorder);
     *run = (SandboxRun){.output = g_string_new(NULL)};
     sandbox->run = run;
     sandbox->observe = observe;
@@ -175,7 +185,7 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObse
 
 Trace *sandbox_trace(Sandbox *sandbox, const Tree *tree, const char *identity, GError **error)
 {
-    Writer *writer = sandbox->fs->writer;
+    Writer *writer = sandbox->backend->writer;
     g_autoptr(GBytes) operations = writer_contents(writer);
     g_autoptr(GBytes) file =
         operations && !writer_rewind(writer) && !writer_begin(writer, "/", identity, true) &&

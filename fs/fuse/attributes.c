@@ -1,17 +1,14 @@
 /* stat, and the requests that change what it shows. Locks need no handler: the kernel keeps them.
  */
 #include <limits.h>
-#include <sys/statvfs.h>
 
 #include "fs/fuse/request.h"
 
-enum { BLOCK = 4096 };
-
 struct stat stat_of(fuse_req_t request, Ino ino)
 {
-    const Inode *inode = tree_inode(&fs_of(request)->tree, ino);
+    const Inode *inode = tree_inode(tree_of(request), ino);
     observe(request, (Read){.kind = READ_ATTRIBUTES, .ino = ino});
-    const uint64_t size = S_ISDIR(inode->mode) ? BLOCK : inode->size;
+    const uint64_t size = S_ISDIR(inode->mode) ? BLOCK_BYTES : inode->size;
     nlink_t links = ino <= INO_ACKS ? 1 : inode->name_count;
     if (S_ISDIR(inode->mode) && links)
         links = 2 + inode->subdirectory_count;
@@ -23,8 +20,8 @@ struct stat stat_of(fuse_req_t request, Ino ino)
         .st_uid = ino == INO_ACKS ? geteuid() : inode->uid,
         .st_gid = ino == INO_ACKS ? getegid() : inode->gid,
         .st_size = (off_t)size,
-        .st_blksize = BLOCK,
-        .st_blocks = (blkcnt_t)((size + BLOCK - 1) / BLOCK * (BLOCK / 512)),
+        .st_blksize = BLOCK_BYTES,
+        .st_blocks = (blkcnt_t)((size + BLOCK_BYTES - 1) / BLOCK_BYTES * (BLOCK_BYTES / 512)),
         .st_atim = time_to_timespec(inode->atime),
         .st_mtim = time_to_timespec(inode->mtime),
         .st_ctim = time_to_timespec(inode->ctime),
@@ -97,8 +94,9 @@ static void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
 static void on_statfs(fuse_req_t request, fuse_ino_t node)
 {
     struct statvfs room;
-    if (fstatvfs(fs_of(request)->storage, &room) != 0) {
-        fuse_reply_err(request, errno);
+    const int refusal = backend_of(request)->methods->measure_room(backend_of(request), &room);
+    if (refusal) {
+        fuse_reply_err(request, refusal);
         return;
     }
     room.f_namemax = NAME_MAX;

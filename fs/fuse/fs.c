@@ -16,20 +16,26 @@ static void on_init(void *fs, struct fuse_conn_info *connection)
     connection->max_background = UINT16_MAX;
 }
 
-Fs *fs_new(Fd storage, GError **error)
+static void ignore_read(void *context, const Read *read)
+{
+}
+
+void fs_observe(Fs *fs, ReadObserver *observer, void *context)
+{
+    fs->observe = observer;
+    fs->observer = context;
+}
+
+Fs *fs_new(Backend *backend, GError **error)
 {
     g_autoptr(Fs) fs = g_new(Fs, 1);
     *fs = (Fs){
-        .tree = tree_new(),
-        .writer = writer_new(storage),
-        .storage = storage,
+        .backend = backend,
+        .observe = ignore_read,
+        .root_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .listings = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)g_array_unref, NULL),
-        .synced_writes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .mapped = g_hash_table_new(NULL, NULL),
-        .refusals = g_hash_table_new(g_str_hash, g_str_equal),
         .buffer = g_malloc(MAX_WRITE),
     };
-    g_mutex_init(&fs->mutex);
     struct fuse_lowlevel_ops handlers = {.init = on_init};
     add_name_handlers(&handlers);
     add_listing_handlers(&handlers);
@@ -48,37 +54,15 @@ Fs *fs_new(Fd storage, GError **error)
 
 void fs_free(Fs *fs)
 {
-    g_clear_pointer(&fs->injector, injector_free);
-    if (fs->sync_inspector)
-        g_thread_pool_free(fs->sync_inspector, false, true);
     if (fs->session) {
         fuse_session_unmount(fs->session);
         fuse_session_destroy(fs->session);
     }
     g_hash_table_unref(fs->listings);
-    g_hash_table_unref(fs->synced_writes);
-    g_hash_table_unref(fs->mapped);
-    g_hash_table_unref(fs->refusals);
-    g_clear_pointer(&fs->root_names, g_hash_table_unref);
-    g_clear_pointer(&fs->actors, actors_free);
-    g_clear_pointer(&fs->stacks, stacks_free);
-    tree_clear(&fs->tree);
-    writer_free(fs->writer);
-    g_mutex_clear(&fs->mutex);
+    g_hash_table_unref(fs->root_names);
     g_free(fs->buffer);
     free(fs->request);
     g_free(fs);
-}
-
-char *fs_explain_unavailable(void)
-{
-    g_auto(Fd) device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
-    if (device >= 0)
-        return NULL;
-    return g_strdup_printf("cannot open /dev/fuse: %s. %s", g_strerror(errno),
-                           errno == EACCES ? "Let this user open it: sudo chmod 666 /dev/fuse"
-                                           : "Run `sudo modprobe fuse`; start a container with "
-                                             "--device /dev/fuse --cap-add SYS_ADMIN");
 }
 
 Fd fs_device(const Fs *fs)
@@ -117,9 +101,9 @@ Served fs_serve_one(Fs *fs)
         return SERVED_NONE;
     if (size <= 0)
         return SERVED_UNMOUNTED;
-    g_mutex_lock(&fs->mutex);
+    g_mutex_lock(&fs->backend->mutex);
     fuse_session_process_buf(fs->session, &request);
-    g_mutex_unlock(&fs->mutex);
+    g_mutex_unlock(&fs->backend->mutex);
     return SERVED_ONE;
 }
 
@@ -145,67 +129,49 @@ bool fs_switch_tree(Fs *fs, const Tree *tree, GError **error)
         return fail(error, "the crash state was unmounted");
     if (!forget_cached_tree(fs))
         return fail_errno(error, "cannot clear the kernel's cache of a crash state");
-    g_hash_table_remove_all(fs->synced_writes);
-    g_hash_table_remove_all(fs->mapped);
-    tree_clear(&fs->tree);
-    fs->tree = tree_fork(tree);
+    Backend *backend = fs->backend;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&backend->mutex);
+    tree_clear(&backend->tree);
+    backend->tree = tree_fork(tree);
     fs->epoch++;
-    errno = writer_rewind(fs->writer);
+    errno = writer_rewind(backend->writer);
     return errno == 0 || fail_errno(error, "cannot empty a scratch file");
-}
-
-int fs_commit(Fs *fs, uint32_t pid, Op op, bool is_caller_waiting)
-{
-    op.pid = pid;
-    op.time = time_now();
-    op.site = fs->stacks && pid && is_caller_waiting ? stacks_capture(fs->stacks, pid) : 0;
-    const char *new_name = fs->actors && pid ? actors_new_name(fs->actors, pid, op.time) : NULL;
-    const int refusal = new_name ? writer_name_actor(fs->writer, pid, new_name) : 0;
-    const int injected = fs->injector && !refusal ? injector_meet(fs->injector, &fs->tree, &op) : 0;
-    if (!injected)
-        return refusal ?: writer_commit(fs->writer, &fs->tree, &op);
-    /* Any other operation that fails leaves no mark. */
-    if (op_is_sync(&op)) {
-        op.length = op_syncs_range(&op) ? op.length : MAX_FILE_SIZE;
-        op.kind = OP_FAILED_SYNC;
-        op.error = (uint32_t)injected;
-        writer_commit(fs->writer, &fs->tree, &op);
-    }
-    return injected;
 }
 
 const Inode *inode_or_reply(fuse_req_t request, fuse_ino_t node)
 {
-    const Inode *inode = tree_inode(&fs_of(request)->tree, ino_of(request, node));
+    const Inode *inode = tree_inode(tree_of(request), ino_of(request, node));
     if (!inode)
         fuse_reply_err(request, ESTALE);
     return inode;
 }
 
-typedef struct {
+struct Reply {
     fuse_req_t request;
-    struct fuse_file_info file;
-} HeldOpen;
+    bool is_open;
+    struct fuse_file_info opened;
+};
 
-static void answer_held_open(void *context)
+Reply *reply_new(fuse_req_t request, const struct fuse_file_info *opened)
 {
-    g_autofree HeldOpen *open = context;
-    fuse_reply_open(open->request, &open->file);
+    Reply *reply = g_new(Reply, 1);
+    *reply = (Reply){.request = request, .is_open = opened != NULL};
+    if (opened)
+        reply->opened = *opened;
+    return reply;
 }
 
-/* The kernel holds locks during a rename or a sync, but none during an open. So this is the one
- * place where a thread can be held while the others go on. */
-void reply_open(fuse_req_t request, const struct fuse_file_info *file)
+void reply_send(Reply *reply, int refusal)
 {
-    Injector *injector = fs_of(request)->injector;
-    HeldOpen *open = g_memdup2(&(HeldOpen){request, *file}, sizeof *open);
-    if (!injector || !injector_hold(injector, pid_of(request), answer_held_open, open))
-        answer_held_open(open);
+    if (reply->is_open && !refusal)
+        fuse_reply_open(reply->request, &reply->opened);
+    else
+        fuse_reply_err(reply->request, refusal);
+    g_free(reply);
 }
 
-void refuse_aloud(fuse_req_t request, const char *what)
+void ask_to_open(fuse_req_t request, const struct fuse_file_info *file)
 {
-    const Fs *fs = fs_of(request);
-    if (fs->actors && g_hash_table_add(fs->refusals, (void *)what))
-        note("refused to pid %u: %s", pid_of(request), what);
+    Backend *backend = backend_of(request);
+    backend->methods->open(backend, pid_of(request), reply_new(request, file));
 }

@@ -21,7 +21,7 @@ static void on_opendir(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
     g_array_set_clear_func(names, clear_name);
     g_hash_table_add(fs_of(request)->listings, names);
     file->fh = (uintptr_t)names;
-    reply_open(request, file);
+    ask_to_open(request, file);
 }
 
 static void on_releasedir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
@@ -59,11 +59,11 @@ static void on_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t o
     size_t used = 0;
     size = MIN(size, (size_t)MAX_WRITE);
     for (size_t position = (size_t)offset; position < names->len + DOT_ENTRIES; position++) {
-        const Edge entry = entry_at(&fs->tree, dir, names, position);
+        const Edge entry = entry_at(tree_of(request), dir, names, position);
         if (!entry.ino)
             continue;
         const struct stat type = {.st_ino = entry.ino,
-                                  .st_mode = tree_inode(&fs->tree, entry.ino)->mode};
+                                  .st_mode = tree_inode(tree_of(request), entry.ino)->mode};
         const size_t needed = fuse_add_direntry(request, reply + used, size - used, entry.name,
                                                 &type, (off_t)position + 1);
         if (needed > size - used)

@@ -8,7 +8,7 @@
 static void track_name(fuse_req_t request, fuse_ino_t dir, const char *name)
 {
     const Fs *fs = fs_of(request);
-    if (fs->root_names && dir == FUSE_ROOT_ID)
+    if (fs->epoch && dir == FUSE_ROOT_ID)
         g_hash_table_add(fs->root_names, g_strdup(name));
 }
 
@@ -31,7 +31,7 @@ static Ino find(fuse_req_t request, fuse_ino_t dir, const char *name)
 {
     if (dir == FUSE_ROOT_ID && strcmp(name, ACKS_NAME) == 0)
         return INO_ACKS;
-    return tree_lookup(&fs_of(request)->tree, ino_of(request, dir), name);
+    return tree_lookup(tree_of(request), ino_of(request, dir), name);
 }
 
 static void on_lookup(fuse_req_t request, fuse_ino_t dir, const char *name)
@@ -49,7 +49,7 @@ static int commit_name(fuse_req_t request, Op op)
 {
     const int refusal = commit(request, op);
     if (refusal == EPERM)
-        refuse_aloud(request, "devices, and names at the top that begin with .powercut-");
+        refuse_aloud(request, "devices, and names at the top that begin with " RESERVED_PREFIX);
     else if (refusal == EMLINK)
         refuse_aloud(request, "directories nested more than 256 deep");
     return refusal;
@@ -61,7 +61,7 @@ static void make(fuse_req_t request, fuse_ino_t dir, Op op)
     if (!parent)
         return;
     op.dir = ino_of(request, dir);
-    op.ino = fs_of(request)->tree.last_ino + 1;
+    op.ino = tree_of(request)->last_ino + 1;
     op.uid = fuse_req_ctx(request)->uid;
     op.gid = parent->mode & S_ISGID ? parent->gid : fuse_req_ctx(request)->gid;
     if (op.kind == OP_MKDIR)
@@ -94,7 +94,7 @@ static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t dir, c
 static void on_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t dir, const char *name)
 {
     const Ino ino = ino_of(request, node);
-    const Edge *link = tree_link_of(&fs_of(request)->tree, ino);
+    const Edge *link = tree_link_of(tree_of(request), ino);
     const int refusal = link ? commit_name(request, (Op){.kind = OP_LINK,
                                                          .ino = ino,
                                                          .dir = link->ino,

@@ -1,4 +1,4 @@
-/* What the FUSE handlers share. Private to fs/. */
+/* What the FUSE handlers share. Private to this folder. */
 #pragma once
 
 #define FUSE_USE_VERSION 35
@@ -9,9 +9,31 @@
 /* Nothing but this mount changes the tree, so the kernel may cache for as long as it likes. */
 #define CACHE_SECONDS 86400.0
 
+struct Fs {
+    Backend *backend;
+    struct fuse_session *session;
+    uint32_t epoch; /* in every node id, so that the kernel never takes one tree for another */
+    ReadObserver *observe;
+    void *observer;
+    GHashTable *root_names; /* that the kernel may have cached, once a tree has been switched in */
+    GHashTable *listings;   /* those that are open */
+    uint8_t *buffer;
+    void *request;
+};
+
 static inline Fs *fs_of(fuse_req_t request)
 {
     return fuse_req_userdata(request);
+}
+
+static inline Backend *backend_of(fuse_req_t request)
+{
+    return fs_of(request)->backend;
+}
+
+static inline const Tree *tree_of(fuse_req_t request)
+{
+    return &backend_of(request)->tree;
 }
 
 static inline uint32_t pid_of(fuse_req_t request)
@@ -25,34 +47,37 @@ static inline Ino ino_of(fuse_req_t request, fuse_ino_t node)
     return node == FUSE_ROOT_ID || node >> 32 == fs_of(request)->epoch ? (Ino)node : INO_NONE;
 }
 
+static inline int commit_from(fuse_req_t request, Op op, Origin origin)
+{
+    op.pid = pid_of(request);
+    return backend_of(request)->methods->change(backend_of(request), op, origin);
+}
+
 static inline int commit(fuse_req_t request, Op op)
 {
-    return fs_commit(fs_of(request), pid_of(request), op, true);
+    return commit_from(request, op, BY_CALL);
+}
+
+static inline void refuse_aloud(fuse_req_t request, const char *what)
+{
+    backend_of(request)->methods->refused(backend_of(request), pid_of(request), what);
 }
 
 static inline void observe(fuse_req_t request, Read read)
 {
     const Fs *fs = fs_of(request);
     read.pid = pid_of(request);
-    if (fs->observe)
-        fs->observe(fs->observer, &read);
+    fs->observe(fs->observer, &read);
 }
 
-/* The node's inode. If it is stale, replies and returns NULL. */
+/* The node's inode. If it is of an earlier tree, replies and returns NULL. */
 const Inode *inode_or_reply(fuse_req_t request, fuse_ino_t node);
 struct stat stat_of(fuse_req_t request, Ino ino);
-void reply_open(fuse_req_t request, const struct fuse_file_info *file);
-/* Says, once for each `what`, that it cannot be recorded. */
-void refuse_aloud(fuse_req_t request, const char *what);
+/* `opened` is NULL unless the request is an open. */
+Reply *reply_new(fuse_req_t request, const struct fuse_file_info *opened);
+void ask_to_open(fuse_req_t request, const struct fuse_file_info *file);
 
 void add_name_handlers(struct fuse_lowlevel_ops *handlers);
 void add_listing_handlers(struct fuse_lowlevel_ops *handlers);
 void add_attribute_handlers(struct fuse_lowlevel_ops *handlers);
 void add_content_handlers(struct fuse_lowlevel_ops *handlers);
-
-/* For Fs.sync_inspector. */
-typedef struct {
-    fuse_req_t request;
-    Ino ino;
-} MappedSync;
-void inspect_mapped_sync(void *mapped_sync, void *fs);

@@ -1,4 +1,4 @@
-/* Making a workload's operations wait or fail. Guarded by the filesystem's mutex, unless noted. */
+/* Making a workload's operations wait or fail. Guarded by the backend's mutex, unless noted. */
 #pragma once
 
 #include "trace/format/op.h"

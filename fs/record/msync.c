@@ -1,10 +1,8 @@
-/* msync promises one range, but reaches us as an fdatasync of the file. The caller is parked in
- * its request, so /proc tells which it was. That is read on a thread of its own: the caller's
- * memory map may be locked by a thread that waits for us. */
+#include "fs/record/msync.h"
+
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "fs/fuse/request.h"
 #include "fs/stacks/maps.h"
 
 enum { PAGE = 4096, PATIENCE = 2000 };
@@ -52,17 +50,7 @@ static Range mapped_range(uint32_t pid, Ino ino, Range addresses)
     return range;
 }
 
-void inspect_mapped_sync(void *mapped_sync, void *fs)
+Range msync_range_of(uint32_t pid, Ino ino)
 {
-    g_autofree MappedSync *sync = mapped_sync;
-    const uint32_t pid = pid_of(sync->request);
-    const Range range = mapped_range(pid, sync->ino, synced_addresses(pid));
-    Op op = {.kind = OP_FDATASYNC, .ino = sync->ino};
-    if (!range_is_empty(range))
-        op = (Op){.kind = OP_MSYNC,
-                  .ino = sync->ino,
-                  .offset = range.from,
-                  .length = range.to - range.from};
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&((Fs *)fs)->mutex);
-    fuse_reply_err(sync->request, commit(sync->request, op));
+    return mapped_range(pid, ino, synced_addresses(pid));
 }

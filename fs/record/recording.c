@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "fs/fuse/fs.h"
 #include "fs/record/stale.h"
 #include "fs/record/sync_watch.h"
 #include "trace/disk/export.h"
@@ -22,15 +23,17 @@ struct Recording {
     bool discard, is_temporary, is_nameless;
     Fd real, trace_file, stop, unmounted;
     dev_t real_device;
+    Recorder *recorder;
+    Backend *backend; /* the recorder's */
     Fs *fs;
     Tree start;
     GThread *server;
 };
 
-static bool prepare_trace(Fs *fs)
+static bool prepare_trace(Backend *backend)
 {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&fs->mutex);
-    return writer_prepare(fs->writer);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&backend->mutex);
+    return writer_prepare(backend->writer);
 }
 
 static void *serve(void *context)
@@ -51,7 +54,7 @@ static void *serve(void *context)
         if (is_idle || now - last_poll > G_TIME_SPAN_MILLISECOND) {
             poll(events, G_N_ELEMENTS(events), is_idle ? -1 : 0);
             last_poll = now;
-        } else if (served == SERVED_NONE && prepare_trace(recording->fs)) {
+        } else if (served == SERVED_NONE && prepare_trace(recording->backend)) {
             last_request = now;
         } else if (served == SERVED_NONE && ++spins % SPINS_PER_YIELD == 0) {
             sched_yield();
@@ -63,8 +66,11 @@ static void *serve(void *context)
 static void recording_free(Recording *recording)
 {
     tree_clear(&recording->start);
+    if (recording->recorder)
+        recorder_drain(recording->recorder);
     g_clear_pointer(&recording->fs, fs_free);
-    stale_mount_clear(recording->directory);
+    g_clear_pointer(&recording->backend, backend_free);
+    fs_clear_dead_mount(recording->directory);
     if (recording->is_temporary && !recording->is_nameless)
         unlink(recording->trace_path);
     fd_close(&recording->real);
@@ -88,7 +94,7 @@ static bool open_directory(Recording *recording, const char *as_typed, GError **
     recording->real_device = status.st_dev;
     if (path_is_within("/proc", recording->directory))
         return fail(error, "cannot record in /, which holds other filesystems");
-    if (stale_is_mounted(recording->directory))
+    if (fs_is_mounted(recording->directory))
         return fail(error, "%s is being recorded already", as_typed);
     return stale_check_unmarked(recording->real, recording->directory, error);
 }
@@ -119,19 +125,23 @@ static bool create_trace(Recording *recording, const char *path, GError **error)
 
 static bool load_directory(Recording *recording, const RecordingOptions *options, GError **error)
 {
-    Fs *fs = recording->fs;
-    errno = writer_begin(fs->writer, recording->directory, options->workload, options->sees_sync);
+    const RecorderOptions probes = {.faults = options->faults,
+                                    .notes_stacks = options->notes_stacks};
+    recording->recorder = recorder_new(recording->trace_file, &probes);
+    Backend *backend = recording->backend = recorder_backend(recording->recorder);
+    errno =
+        writer_begin(backend->writer, recording->directory, options->workload, options->sees_sync);
     if (errno == 0) {
-        if (!tree_import(&fs->tree, fs->writer, recording->real, recording->directory, error))
+        if (!tree_import(&backend->tree, backend->writer, recording->real, recording->directory,
+                         error))
             return false;
-        errno = writer_start(fs->writer);
+        errno = writer_start(backend->writer);
     }
     if (errno)
         return fail_errno(error, "cannot write the trace %s", recording->trace_path);
-    recording->start = tree_fork(&fs->tree);
-    fs->injector = options->faults ? injector_new(options->faults) : NULL;
-    fs->stacks = options->notes_stacks ? stacks_new() : NULL;
-    return true;
+    recording->start = tree_fork(&backend->tree);
+    recording->fs = fs_new(backend, error);
+    return recording->fs != NULL;
 }
 
 static bool mark_and_mount(Recording *recording, GError **error)
@@ -144,8 +154,6 @@ static bool mark_and_mount(Recording *recording, GError **error)
             stale_unmark(recording->real, recording->directory, NULL);
         return false;
     }
-    recording->fs->actors = actors_new();
-
     return true;
 }
 
@@ -154,7 +162,7 @@ static Recording *mount_recording(const RecordingOptions *options, GError **erro
 {
     Recording *recording = g_new(Recording, 1);
     *recording = (Recording){
-        .directory = stale_resolve(options->directory),
+        .directory = fs_resolve_mount_point(options->directory),
         .discard = options->discard,
         .real = -1,
         .trace_file = -1,
@@ -163,7 +171,6 @@ static Recording *mount_recording(const RecordingOptions *options, GError **erro
     };
     if (open_directory(recording, options->directory, error) &&
         create_trace(recording, options->trace_path, error) &&
-        (recording->fs = fs_new(recording->trace_file, error)) &&
         load_directory(recording, options, error) && mark_and_mount(recording, error)) {
         recording->is_temporary = !options->trace_path;
         return recording;
@@ -190,9 +197,9 @@ const char *recording_directory(const Recording *recording)
     return recording->directory;
 }
 
-Fs *recording_fs(const Recording *recording)
+Recorder *recording_recorder(const Recording *recording)
 {
-    return recording->fs;
+    return recording->recorder;
 }
 
 Fd recording_unmounted_fd(const Recording *recording)
@@ -208,7 +215,7 @@ dev_t recording_real_device(const Recording *recording)
 /* A crash during the call leaves the mark and a durable trace, from which `restore` finishes. */
 static bool write_back(Recording *recording, GError **error)
 {
-    const Tree *end = &recording->fs->tree;
+    const Tree *end = &recording->backend->tree;
     fsync(recording->trace_file); /* if it fails, the directory is the better copy */
     if ((end->inodes == recording->start.inodes ||
          (stale_mark_writing(recording->real, recording->directory, error) &&
@@ -228,22 +235,18 @@ bool recording_finish(Recording *recording, Trace **trace, GError **error)
     fs_collect_mapped_pages(recording->directory);
     eventfd_write(recording->stop, 1);
     g_thread_join(recording->server);
-    Fs *fs = recording->fs;
-    g_mutex_lock(&fs->mutex);
-    for (uint32_t site = 1; fs->stacks && site <= stacks_count(fs->stacks); site++) {
-        g_autofree char *stack = stacks_describe(fs->stacks, site);
-        writer_name_site(fs->writer, site, stack);
-    }
-    writer_finish(fs->writer);
+    recorder_drain(recording->recorder);
+    recorder_finish(recording->recorder);
     /* Still mounted, so nobody sees the directory half written. */
     bool ok = recording->discard || write_back(recording, error);
-    errno = writer_failure(fs->writer);
+    errno = writer_failure(recording->backend->writer);
     if (ok && errno)
         ok = fail_errno(error, "the workload was refused a write, as the trace %s could not grow",
                         recording->trace_path);
-    g_mutex_unlock(&fs->mutex);
     tree_clear(&recording->start);
     g_clear_pointer(&recording->fs, fs_free);
+    recording->recorder = NULL;
+    g_clear_pointer(&recording->backend, backend_free);
     if (ok && trace) {
         *trace = trace_open_fd(recording->trace_file, recording->trace_path, NULL, error);
         ok = *trace != NULL;

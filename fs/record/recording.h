@@ -1,7 +1,7 @@
 /* A recording: the filesystem mounted over a real directory, and served by a thread of its own. */
 #pragma once
 
-#include "fs/fuse/fs.h"
+#include "fs/record/recorder.h"
 #include "trace/format/trace.h"
 
 typedef struct {
@@ -20,7 +20,7 @@ Recording *recording_start(const RecordingOptions *options, GError **error);
 
 /* Resolved, and valid until the recording is finished. */
 const char *recording_directory(const Recording *recording);
-Fs *recording_fs(const Recording *recording);
+Recorder *recording_recorder(const Recording *recording);
 /* Readable once somebody else has unmounted the directory. */
 Fd recording_unmounted_fd(const Recording *recording);
 /* Of the directory under the mount. */

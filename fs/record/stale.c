@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "fs/fuse/fs.h"
 #include "trace/disk/export.h"
 #include "trace/format/trace.h"
 #include "util/mounts.h"
@@ -13,27 +14,6 @@
 #define MARK_NAME ".powercut-recording"
 /* Beside it once the directory is no longer as it was at the start. */
 #define WRITING_NAME ".powercut-writing"
-
-bool stale_is_mounted(const char *directory)
-{
-    g_auto(Mount) mount = mount_holding(directory);
-    return g_strcmp0(mount.path, directory) == 0 && strcmp(mount.type, "fuse.powercut") == 0;
-}
-
-void stale_mount_clear(const char *directory)
-{
-    struct statfs unused;
-    if (statfs(directory, &unused) != 0 && (errno == ENOTCONN || errno == ECONNABORTED) &&
-        stale_is_mounted(directory))
-        mount_detach(directory);
-}
-
-char *stale_resolve(const char *directory)
-{
-    g_autofree char *guess = path_resolve(directory);
-    stale_mount_clear(guess);
-    return path_resolve(directory);
-}
 
 bool stale_mark(Fd real, const char *directory, const char *trace_path, GError **error)
 {
@@ -94,7 +74,7 @@ static bool remove_all_but_mark(Fd real)
 
 bool stale_restore(const char *directory, const char *trace_path, GError **error)
 {
-    g_autofree char *resolved = stale_resolve(directory);
+    g_autofree char *resolved = fs_resolve_mount_point(directory);
     g_auto(Fd) real = open(resolved, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (real < 0)
         return fail_errno(error, "cannot open %s", directory);

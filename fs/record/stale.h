@@ -4,13 +4,6 @@
 
 #include "util/file.h"
 
-/* Whether powercut is mounted on this resolved path. */
-bool stale_is_mounted(const char *directory);
-/* Removes a mount there whose recorder is gone. */
-void stale_mount_clear(const char *directory);
-/* path_resolve, after clearing a dead mount on the path. */
-char *stale_resolve(const char *directory);
-
 /* Each is durable when it returns. A crash during one leaves its mark, or none. */
 bool stale_mark(Fd real, const char *directory, const char *trace_path, GError **error);
 bool stale_mark_writing(Fd real, const char *directory, GError **error);

@@ -15,7 +15,7 @@ struct SyncWatch {
     void (*start)(void *context);
     void *context;
     Fd listener, stop;
-    Fs *fs;
+    Recorder *recorder;
     char *path;
     dev_t real_device;
     GThread *thread;
@@ -86,9 +86,9 @@ static int record_sync(const SyncWatch *watch, const struct seccomp_notif *call)
     if (!is_sync && !covers_mount(watch, call))
         return 0;
     fs_collect_mapped_pages(watch->path);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watch->fs->mutex);
-    return fs_commit(watch->fs, call->pid,
-                     (Op){.kind = is_sync ? OP_SYNC : OP_SYNCFS, .ino = INO_ROOT}, true);
+    return recorder_commit(
+        watch->recorder,
+        (Op){.kind = is_sync ? OP_SYNC : OP_SYNCFS, .pid = call->pid, .ino = INO_ROOT});
 }
 
 static void *watch_syncs(void *context)
@@ -118,9 +118,9 @@ SyncWatch *sync_watch_new(void (*start)(void *context), void *context)
     return watch;
 }
 
-void sync_watch_attach(SyncWatch *watch, Fs *fs, const char *path, dev_t real_device)
+void sync_watch_attach(SyncWatch *watch, Recorder *recorder, const char *path, dev_t real_device)
 {
-    watch->fs = fs;
+    watch->recorder = recorder;
     watch->path = g_strdup(path);
     watch->real_device = real_device;
     watch->thread = g_thread_new("powercut-sync", watch_syncs, watch);

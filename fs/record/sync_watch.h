@@ -2,7 +2,7 @@
  * hands them to us. */
 #pragma once
 
-#include "fs/fuse/fs.h"
+#include "fs/record/recorder.h"
 
 typedef struct SyncWatch SyncWatch;
 
@@ -10,7 +10,7 @@ typedef struct SyncWatch SyncWatch;
 SyncWatch *sync_watch_new(void (*start)(void *context), void *context);
 /* Records their calls from now on. The filesystem is mounted at `path`, and hides a directory on
  * `real_device`: a syncfs of that would have covered it too. */
-void sync_watch_attach(SyncWatch *watch, Fs *fs, const char *path, dev_t real_device);
+void sync_watch_attach(SyncWatch *watch, Recorder *recorder, const char *path, dev_t real_device);
 void sync_watch_free(SyncWatch *watch);
 
 /* Has the kernel send us the pages that were changed through mmap. Not for the serving thread. */

@@ -65,8 +65,8 @@ Workload *workload_start(Recording *recording, char **command, GSpawnChildSetupF
     *workload = (Workload){recording, command, prepare, context, .parent = getpid()};
     if (recording) {
         workload->watch = sync_watch_new(spawn, workload);
-        sync_watch_attach(workload->watch, recording_fs(recording), recording_directory(recording),
-                          recording_real_device(recording));
+        sync_watch_attach(workload->watch, recording_recorder(recording),
+                          recording_directory(recording), recording_real_device(recording));
     } else {
         spawn(workload);
     }

@@ -75,6 +75,11 @@ void writer_free(Writer *writer)
     g_free(writer);
 }
 
+Fd writer_fd(const Writer *writer)
+{
+    return writer->fd;
+}
+
 static int remember_failure(Writer *writer)
 {
     const int cause = errno;

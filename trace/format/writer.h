@@ -16,6 +16,8 @@ Writer *writer_new(Fd fd);
 void writer_free(Writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Writer, writer_free)
 
+Fd writer_fd(const Writer *writer);
+
 /* These return 0 or an errno, and on an error leave the file and the tree as they were. */
 int writer_begin(Writer *writer, const char *directory, const char *workload, bool sees_sync);
 int writer_start(Writer *writer);

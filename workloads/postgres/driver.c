@@ -121,14 +121,15 @@ void driver_stall(Driver *driver, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *stall = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recording_fs(driver->recording)->mutex);
+    g_autoptr(GMutexLocker) lock =
+        g_mutex_locker_new(&recorder_backend(recording_recorder(driver->recording))->mutex);
     faults_add_stall(driver->faults, stall, NULL);
 }
 
 void driver_release(Driver *driver, guint stall_count)
 {
-    Fs *fs = recording_fs(driver->recording);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&fs->mutex);
+    Recorder *recorder = recording_recorder(driver->recording);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recorder_backend(recorder)->mutex);
     g_array_set_size(driver->faults, driver->faults->len - stall_count);
-    injector_release(fs->injector);
+    injector_release(recorder_injector(recorder));
 }

@@ -84,7 +84,7 @@ static void race_with_create(Driver *driver)
     driver_stall(driver, "rename:pg_wal/%s*:600ms", next);
     driver_begin_checkpoint(driver);
     while (driver_is_checkpointing(driver) &&
-           !injector_held_count(recording_fs(driver->recording)->injector))
+           !injector_held_count(recorder_injector(recording_recorder(driver->recording))))
         g_usleep(G_TIME_SPAN_MILLISECOND);
     fill_segments(driver, 1);
     driver_release(driver, 3);
