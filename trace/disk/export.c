@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "util/array.h"
+#include "util/clock.h"
 
 #define PARKING_NAME ".powercut-parking"
 
