@@ -25,6 +25,7 @@ include fs/fuse/sources.am
 include fs/record/sources.am
 include crashgen/model/sources.am
 include crashgen/search/sources.am
+include crashgen/sandbox/sources.am
 include crashgen/check/sources.am
 include crashgen/kernel/sources.am
 include crashgen/campaign/sources.am

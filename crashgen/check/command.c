@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "crashgen/check/reuse.h"
-#include "crashgen/check/sandbox.h"
+#include "crashgen/sandbox/sandbox.h"
 #include "util/process.h"
 #include "util/text.h"
 

@@ -1,5 +1,5 @@
 /* The child is a fork of a program with threads, so it keeps to the C library. */
-#include "crashgen/check/launcher.h"
+#include "crashgen/sandbox/launcher.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,9 +1,9 @@
-#include "crashgen/check/sandbox.h"
+#include "crashgen/sandbox/sandbox.h"
 
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "crashgen/check/launcher.h"
+#include "crashgen/sandbox/launcher.h"
 #include "fs/record/sync_watch.h"
 #include "util/interrupt.h"
 
