@@ -1,7 +1,6 @@
 #include "crashgen/check/command.h"
 
 #include <stdatomic.h>
-#include <sys/stat.h>
 
 #include "crashgen/check/reuse.h"
 #include "crashgen/sandbox/sandbox.h"
@@ -11,7 +10,7 @@
 typedef struct {
     Checker checker;
     char *command, *directory;
-    char *first_made; /* the outermost directory that was made for the mount; NULL if none */
+    const Trace *trace;
     GTimeSpan timeout;
     GAsyncQueue *idle; /* of Sandbox; there come to be as many as threads */
     Reuse *reuse;
@@ -41,8 +40,11 @@ static Verdict verdict_of(const CommandChecker *self, SandboxRun *run)
 static Sandbox *run_on(CommandChecker *self, const Tree *tree, ReadLog *log, SandboxRun *run,
                        GError **error)
 {
-    Sandbox *sandbox = g_async_queue_try_pop(self->idle)
-                           ?: sandbox_new(self->directory, self->command, self->is_recorded, error);
+    const SandboxOptions options = {.directory = self->directory,
+                                    .command = self->command,
+                                    .trace = self->trace,
+                                    .is_recorded = self->is_recorded};
+    Sandbox *sandbox = g_async_queue_try_pop(self->idle) ?: sandbox_new(&options, error);
     if (sandbox &&
         !sandbox_run(sandbox, tree, self->timeout, log ? read_log_add : NULL, log, run, error))
         g_clear_pointer(&sandbox, sandbox_free);
@@ -97,30 +99,9 @@ static void command_checker_free(Checker *checker)
     CommandChecker *self = (CommandChecker *)checker;
     g_async_queue_unref(self->idle);
     g_clear_pointer(&self->reuse, reuse_free);
-    while (self->first_made && path_is_within(self->directory, self->first_made)) {
-        rmdir(self->directory);
-        *strrchr(self->directory, '/') = '\0';
-    }
-    g_free(self->first_made);
     g_free(self->command);
     g_free(self->directory);
     g_free(self);
-}
-
-/* The trace may have outlived its directory, or come from another machine. */
-static bool provide_mount_point(CommandChecker *self, GError **error)
-{
-    for (char *path = g_strdup(self->directory);; path = g_path_get_dirname(self->first_made)) {
-        if (access(path, F_OK) == 0 || errno != ENOENT) {
-            g_free(path);
-            break;
-        }
-        g_free(self->first_made);
-        self->first_made = path;
-    }
-    return g_mkdir_with_parents(self->directory, 0755) == 0 ||
-           fail_errno(error, "cannot show the checker a state at %s (--dir chooses another place)",
-                      self->directory);
 }
 
 Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError **error)
@@ -130,13 +111,11 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
         .checker = {.judge = judge, .vouch = vouch, .record = record, .free = command_checker_free},
         .command = g_strdup(spec->argument ?: ""),
         .directory = fs_resolve_mount_point(spec->directory ?: plan->trace->directory),
+        .trace = plan->trace,
         .timeout = spec->timeout,
         .is_recorded = spec->is_recorded,
         .idle = g_async_queue_new_full((GDestroyNotify)sandbox_free),
         .reuse = spec->never_reuses ? NULL : reuse_new(spec->ignores_times),
     };
-    if (provide_mount_point(self, error))
-        return &self->checker;
-    command_checker_free(&self->checker);
-    return NULL;
+    return &self->checker;
 }

@@ -11,6 +11,8 @@ enum { OUTPUT_HALF = 16 << 10 };
 
 struct Sandbox {
     Launcher launcher;
+    char *directory;
+    char *first_made; /* the outermost directory that was made for the mount; NULL if none */
     Fd scratch;
     Backend *backend;
     Fs *fs;
@@ -70,8 +72,26 @@ static bool serve_device(Sandbox *sandbox, Fd device, GError **error)
     return sandbox->fs && fs_adopt(sandbox->fs, device, error);
 }
 
-Sandbox *sandbox_new(const char *directory, const char *command, bool is_recorded, GError **error)
+/* The trace may have outlived its directory, or come from another machine. */
+static bool provide_mount_point(Sandbox *sandbox, GError **error)
 {
+    for (char *path = g_strdup(sandbox->directory);; path = g_path_get_dirname(path)) {
+        if (access(path, F_OK) == 0 || errno != ENOENT) {
+            g_free(path);
+            break;
+        }
+        g_free(sandbox->first_made);
+        sandbox->first_made = path;
+    }
+    return g_mkdir_with_parents(sandbox->directory, 0755) == 0 ||
+           fail_errno(error, "cannot show the checker a state at %s (--dir chooses another place)",
+                      sandbox->directory);
+}
+
+Sandbox *sandbox_new(const SandboxOptions *options, GError **error)
+{
+    const char *directory = options->directory;
+    const bool is_recorded = options->is_recorded;
     g_autofree char *unavailable = fs_explain_unavailable();
     if (unavailable) {
         error_set(error, 0, "%s", unavailable);
@@ -79,7 +99,13 @@ Sandbox *sandbox_new(const char *directory, const char *command, bool is_recorde
     }
     Sandbox *sandbox = g_new0(Sandbox, 1);
     sandbox->scratch = -1;
-    Launch start = {&sandbox->launcher, directory, command, -1, false, error};
+    sandbox->launcher = (Launcher){.pid = -1, .socket = -1, .output = -1};
+    sandbox->directory = g_strdup(directory);
+    if (!provide_mount_point(sandbox, error)) {
+        sandbox_free(sandbox);
+        return NULL;
+    }
+    Launch start = {&sandbox->launcher, directory, options->command, -1, false, error};
     if (is_recorded)
         sandbox->watch = sync_watch_new(launch, &start);
     else
@@ -106,6 +132,12 @@ void sandbox_free(Sandbox *sandbox)
     g_clear_pointer(&sandbox->backend, backend_free);
     launcher_stop(&sandbox->launcher);
     fd_close(&sandbox->scratch);
+    while (sandbox->first_made && path_is_within(sandbox->directory, sandbox->first_made)) {
+        rmdir(sandbox->directory);
+        *strrchr(sandbox->directory, '/') = '\0';
+    }
+    g_free(sandbox->first_made);
+    g_free(sandbox->directory);
     g_free(sandbox);
 }
 

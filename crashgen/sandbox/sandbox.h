@@ -14,8 +14,16 @@ typedef struct {
     GString *output; /* the beginning and the end of it */
 } SandboxRun;
 
-/* `directory` is resolved, and exists. With `is_recorded`, every run leaves a whole trace. */
-Sandbox *sandbox_new(const char *directory, const char *command, bool is_recorded, GError **error);
+typedef struct {
+    const char *directory; /* resolved; it need not exist */
+    const char *command;
+    const Trace *trace;  /* that the trees come from: it tells whose files they are */
+    bool is_recorded;    /* every run leaves a whole trace */
+    bool shares_network; /* the machine's, in place of a loopback for each run */
+} SandboxOptions;
+
+/* It keeps no pointer into `options`. */
+Sandbox *sandbox_new(const SandboxOptions *options, GError **error);
 void sandbox_free(Sandbox *sandbox);
 
 /* `observe` hears of everything that the command reads. An interrupt is an error. */
