@@ -11,12 +11,13 @@ typedef struct {
     Fd file;
     Writer *writer;
     Tree tree;
-    GHashTable *synced; /* paths that are held open with O_DSYNC */
+    GHashTable *synced; /* by path: O_DSYNC or O_SYNC, if it is held open with one */
 } Author;
 
 static Author author_new(void)
 {
-    Author author = {file_open_scratch(NULL), NULL, tree_new(), state_set_new()};
+    Author author = {
+        .file = file_open_scratch(NULL), .tree = tree_new(), .synced = state_set_new()};
     author.writer = writer_new(author.file);
     writer_begin(author.writer, "/scenario", "scenario", true);
     return author;
@@ -34,8 +35,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Author, author_clear)
 static bool commit(Author *author, Op op)
 {
     op.pid = 1;
-    op.uid = geteuid();
-    op.gid = getegid();
+    if (op.kind != OP_CHOWN) {
+        op.uid = geteuid();
+        op.gid = getegid();
+    }
     return writer_commit(author->writer, &author->tree, &op) == 0;
 }
 
@@ -80,7 +83,9 @@ static bool write_letters(Author *author, const char *path, uint64_t offset, cha
         return false;
     op.kind = OP_DSYNC;
     op.data = NULL;
-    return !g_hash_table_contains(author->synced, path) || commit(author, op);
+    const int flag = GPOINTER_TO_INT(g_hash_table_lookup(author->synced, path));
+    op.mode = flag == O_SYNC;
+    return !flag || commit(author, op);
 }
 
 static bool open_file(Author *author, char **words)
@@ -88,7 +93,9 @@ static bool open_file(Author *author, char **words)
     const char *const *flags = (const char *const *)words + 2;
     const Ino ino = at_path(author, 0, words[1]).ino;
     if (g_strv_contains(flags, "dsync"))
-        g_hash_table_add(author->synced, g_strdup(words[1]));
+        g_hash_table_insert(author->synced, g_strdup(words[1]), GINT_TO_POINTER(O_DSYNC));
+    if (g_strv_contains(flags, "sync"))
+        g_hash_table_insert(author->synced, g_strdup(words[1]), GINT_TO_POINTER(O_SYNC));
     if (!ino)
         return g_strv_contains(flags, "creat") &&
                make(author, OP_CREATE, words[1], S_IFREG | 0644, NULL);
@@ -105,16 +112,17 @@ static bool perform_on_file(Author *author, OpKind kind, char **words, uint32_t 
     const uint64_t number = words[2] ? strtoull(words[2], NULL, 0) : 0;
     if (kind == OP_WRITE)
         return write_letters(author, words[1], number, words[3]);
-    if (kind == OP_CHMOD)
+    if (kind == OP_CHMOD) {
         op.mode = (uint32_t)number;
-    else if (kind == OP_TRUNCATE)
+    } else if (kind == OP_CHOWN) {
+        op.uid = op.gid = (uint32_t)number;
+    } else if (kind == OP_TRUNCATE) {
         op.length = number;
-    else if (op_has_range(&op))
-        op = (Op){.kind = kind,
-                  .ino = op.ino,
-                  .mode = mode,
-                  .offset = number,
-                  .length = strtoull(words[3], NULL, 0)};
+    } else if (op_has_range(&op) || kind == OP_FAILED_SYNC) {
+        op.offset = number;
+        op.length = words[2] ? strtoull(words[3], NULL, 0) : MAX_FILE_SIZE;
+        op.error = kind == OP_FAILED_SYNC ? EIO : 0;
+    }
     return commit(author, op);
 }
 
@@ -189,44 +197,49 @@ Trace *scenario_trace(const char *text)
     return trace_open_fd(author.file, "scenario", NULL, NULL);
 }
 
-#define PICK(random, ...)                                                                          \
-    (const char *[]){                                                                              \
-        __VA_ARGS__}[g_rand_int_range(random, 0, G_N_ELEMENTS(((const char *[]){__VA_ARGS__})))]
+/* What random scenarios are made of. In a step, F and G stand for files, P and Q for directories,
+ * N for an offset, L for a length, D for data and K for an ack. A word listed twice is twice as
+ * likely. Tests count on what each seed gives, so a new word needs a new vocabulary. */
+typedef struct {
+    const char *const *setups, *const *steps, *const *files, *const *offsets;
+    const char *const *data; /* what follows the letter */
+    const char *length;
+} Vocabulary;
 
-static char *random_step(GRand *random, unsigned number)
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const char *pick(GRand *random, const char *const *words)
 {
-    GString *step = g_string_new(
-        PICK(random, "create F", "create F D", "write F N D", "write F N D", "write F N D",
-             "truncate F N", "open F trunc", "open F dsync;write F N D;close F",
-             "fallocate F N 6000", "punch F N 6000", "unlink F", "rename F G", "rename F G",
-             "link F G", "exchange F G", "symlink x F", "mkdir P", "rmdir P", "rename P Q",
-             "fsync F", "fsync F", "fdatasync F", "fsync P", "fsync .", "ack K", "ack K"));
+    return words[g_rand_int_range(random, 0, (int)g_strv_length((char **)words))];
+}
+
+static char *random_step(GRand *random, const Vocabulary *words, unsigned number)
+{
+    GString *step = g_string_new(pick(random, words->steps));
     for (const char *hole = "FGPQN"; *hole; hole++) {
-        const char *file = PICK(random, "a", "a", "b", "c", "d/a", "d/b", "e/a", "d/e/a");
-        const char *directory = PICK(random, "d", "e", "d/e", "e/d");
-        const char *offset = PICK(random, "0", "0", "100", "4096", "5000", "8192");
+        const char *file = pick(random, words->files);
+        const char *directory = pick(random, WORDS("d", "e", "d/e", "e/d"));
+        const char *offset = pick(random, words->offsets);
         g_string_replace(step, (char[]){*hole, '\0'},
                          *hole == 'N' ? offset : (*hole < 'P' ? file : directory), 0);
     }
+    g_string_replace(step, "L", words->length, 0);
     g_autofree char *ack = g_strdup_printf("k%u", number);
     g_string_replace(step, "K", ack, 0);
     const char letter = (char)('E' + number % 20);
-    g_autofree char *data =
-        g_strdup_printf("%c%s", letter, PICK(random, "", "", "*100", "*5000", "*100Z"));
+    g_autofree char *data = g_strdup_printf("%c%s", letter, pick(random, words->data));
     g_string_replace(step, "D", data, 0);
     return g_string_free(step, false);
 }
 
-char *scenario_random(uint32_t seed, unsigned steps)
+static char *random_scenario(uint32_t seed, unsigned steps, const Vocabulary *words)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    GString *text = g_string_new(
-        PICK(random, "create a AB;mkdir d;create d/a C*5000;run:",
-             "create a A*100;create b B;mkdir d;mkdir e;run:", "mkdir d;create a ABC;run:"));
+    GString *text = g_string_new(pick(random, words->setups));
     g_auto(Author) author = author_new();
     perform_all(&author, text->str);
     while (steps) {
-        g_autofree char *step = random_step(random, steps);
+        g_autofree char *step = random_step(random, words, steps);
         g_autofree char *refused = perform_all(&author, step);
         g_hash_table_remove_all(author.synced);
         if (!refused) {
@@ -235,4 +248,45 @@ char *scenario_random(uint32_t seed, unsigned steps)
         }
     }
     return g_string_free(text, false);
+}
+
+static const Vocabulary general = {
+    .setups = WORDS("create a AB;mkdir d;create d/a C*5000;run:",
+                    "create a A*100;create b B;mkdir d;mkdir e;run:", "mkdir d;create a ABC;run:"),
+    .steps = WORDS("create F", "create F D", "write F N D", "write F N D", "write F N D",
+                   "truncate F N", "open F trunc", "open F dsync;write F N D;close F",
+                   "fallocate F N L", "punch F N L", "unlink F", "rename F G", "rename F G",
+                   "link F G", "exchange F G", "symlink x F", "mkdir P", "rmdir P", "rename P Q",
+                   "fsync F", "fsync F", "fdatasync F", "fsync P", "fsync .", "ack K", "ack K"),
+    .files = WORDS("a", "a", "b", "c", "d/a", "d/b", "e/a", "d/e/a"),
+    .offsets = WORDS("0", "0", "100", "4096", "5000", "8192"),
+    .data = WORDS("", "", "*100", "*5000", "*100Z"),
+    .length = "6000"};
+
+char *scenario_random(uint32_t seed, unsigned steps)
+{
+    return random_scenario(seed, steps, &general);
+}
+
+char *scenario_random_syncs(uint32_t seed, unsigned steps, uint32_t sector)
+{
+    g_assert(sector == MIN_SECTOR || sector == BLOCK);
+    /* All lies around the end of the first page, so that an msync takes only a part. */
+    const Vocabulary small = {
+        .setups = WORDS("create a AB*1024;mkdir d;run:", "create a A*3700;create b B;mkdir d;run:"),
+        .offsets = WORDS("3584", "3584", "3700", "4096", "4200", "4608"),
+        .data = WORDS("*512", "*512", "*100", "*600", "*100Z*512"),
+        .length = "1000"};
+    Vocabulary words = sector == BLOCK ? general : small;
+    words.files = WORDS("a", "a", "a", "a", "b", "d/a");
+    /* A sync is followed by an ack, without which what it left undone is an earlier cut's state. */
+    words.steps =
+        WORDS("create F", "write F N D", "write F N D", "write F N D", "write F N D", "write F N D",
+              "truncate F N", "fallocate F N L", "punch F N L", "rename F G", "link F G", "mkdir P",
+              "chmod F 0600", "chmod F 0755", "chmod P 0700", "chown F 7", "chown F 8", "chown P 7",
+              "open F dsync;write F N D;close F;ack K", "open F sync;write F N D;close F;ack K",
+              "msync F 0 4096;ack K", "msync F 4096 4096;ack K", "fsync F;ack K", "fsync F;ack K",
+              "fdatasync F;ack K", "fsync P;ack K", "fsync .;ack K", "syncfs;ack K",
+              "failed-sync F", "failed-sync F", "failed-sync F 4096 4096");
+    return random_scenario(seed, steps, &words);
 }

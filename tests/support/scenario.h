@@ -8,6 +8,9 @@ Trace *scenario_trace(const char *text);
 
 /* A valid scenario with this many steps after its setup, over a handful of names. */
 char *scenario_random(uint32_t seed, unsigned steps);
+/* The same, dense in syncs of every kind, failed ones too, and in changes of mode and owner. Its
+ * writes are a sector or two long, for sectors of 512 or 4096 bytes. */
+char *scenario_random_syncs(uint32_t seed, unsigned steps, uint32_t sector);
 
 /* The acks and the tree as one line. */
 char *tree_dump(const Tree *tree);

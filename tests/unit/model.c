@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "tests/unit/oracle.h"
 #include "tests/unit/suites.h"
 
@@ -16,10 +18,78 @@ START_TEST(the_generator_agrees_with_brute_force)
          seed++) {
         g_autofree char *text = scenario_random(seed, 3 + seed % 6);
         g_autoptr(Trace) trace = scenario_trace(text);
-        g_autoptr(GHashTable) expected = oracle_states(trace, seed % 2);
+        g_autoptr(GHashTable) expected = oracle_states(
+            trace, (OracleOptions){.is_strict = seed % 2, .sector = 4096, .describe = tree_dump});
         if (!expected)
             continue;
         g_autoptr(GHashTable) found = allowed_states(trace, seed % 2 ? "strict" : "posix");
+        check_subset(expected, found, "missed", text);
+        check_subset(found, expected, "made up", text);
+        compared++;
+    }
+    ck_assert_uint_gt(compared, SEEDS_PER_TEST * 3 / 4);
+}
+END_TEST
+
+static void append_attributes(GString *text, const Tree *tree, Ino ino)
+{
+    const Inode *inode = tree_inode(tree, ino);
+    g_string_append_printf(text, "(%o %u:%u", inode->mode & ALLPERMS, inode->uid, inode->gid);
+    MAP_EACH (Edge, entry, inode->entries) {
+        g_string_append_printf(text, " %s", entry.item->name);
+        append_attributes(text, tree, entry.item->ino);
+    }
+    g_string_append_c(text, ')');
+}
+
+static char *dump_with_attributes(const Tree *tree)
+{
+    g_autofree char *dump = tree_dump(tree);
+    GString *text = g_string_new(dump);
+    g_string_append(text, " .");
+    append_attributes(text, tree, INO_ROOT);
+    return g_string_free(text, false);
+}
+
+typedef struct {
+    const Effects *effects;
+    Cursor *cursor;
+    GHashTable *dumps;
+} Found;
+
+static Offer add_dump(void *context, Seq cut, GArray *losses)
+{
+    const Found *found = context;
+    g_autoptr(State) state = state_new(found->effects, found->cursor, cut, losses);
+    return g_hash_table_add(found->dumps, dump_with_attributes(&state->tree)) ? OFFER_NEW
+                                                                              : OFFER_SEEN;
+}
+
+static GHashTable *searched_states(const Trace *trace, const char *model, uint32_t sector)
+{
+    g_autoptr(Effects) effects = effects_new(trace, sector, NULL);
+    g_autoptr(Plan) plan = plan_new(effects, model_named(model, NULL));
+    g_auto(Cursor) cursor = cursor_new(trace);
+    Found found = {.effects = effects, .cursor = &cursor, .dumps = state_set_new()};
+    ck_assert(search_run(
+        &(Search){.plan = plan, .budget = STATES_ALL, .offer = add_dump, .context = &found}));
+    return found.dumps;
+}
+
+START_TEST(it_agrees_on_attributes_every_kind_of_sync_and_small_sectors)
+{
+    const uint32_t sector = _i % 2 ? 512 : 4096;
+    unsigned compared = 0;
+    for (uint32_t seed = (uint32_t)_i * SEEDS_PER_TEST; seed < (uint32_t)(_i + 1) * SEEDS_PER_TEST;
+         seed++) {
+        g_autofree char *text = scenario_random_syncs(seed, 4 + seed % 5, sector);
+        g_autoptr(Trace) trace = scenario_trace(text);
+        g_autoptr(GHashTable) expected = oracle_states(
+            trace, (OracleOptions){
+                       .is_strict = seed % 2, .sector = sector, .describe = dump_with_attributes});
+        if (!expected)
+            continue;
+        g_autoptr(GHashTable) found = searched_states(trace, seed % 2 ? "strict" : "posix", sector);
         check_subset(expected, found, "missed", text);
         check_subset(found, expected, "made up", text);
         compared++;
@@ -82,6 +152,7 @@ END_TEST
 void add_model_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_generator_agrees_with_brute_force, 0, 10);
+    tcase_add_loop_test(tests, it_agrees_on_attributes_every_kind_of_sync_and_small_sectors, 0, 10);
     tcase_add_test(tests, each_model_allows_what_the_narrower_ones_do);
     tcase_add_loop_test(tests, the_rules_decide_these_cases, 0, G_N_ELEMENTS(rulings));
 }

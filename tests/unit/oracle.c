@@ -4,15 +4,19 @@
 
 #include "util/array.h"
 
-enum {
-    SECTOR = 4096,
-    LARGEST_FILE = 5 * SECTOR,
-    MAX_INODES = 32,
-    MAX_PIECES = 64,
-    MAX_SUBSETS = 20000
-};
+enum { LARGEST_FILE = 5 * 4096, MAX_INODES = 32, MAX_PIECES = 64, MAX_SUBSETS = 20000 };
 
-typedef enum { NAME, OLD_NAME, BYTES, HOLE, SIZE, NEW_SIZE } PieceType;
+typedef enum {
+    NAME,
+    OLD_NAME,  /* its removal, in a rename of a file between directories */
+    ATTRIBUTE, /* a mode or an owner */
+    BYTES,     /* within one sector */
+    HOLE,      /* whole sectors */
+    SIZE,      /* at least `to` */
+    NEW_SIZE   /* exactly `to` */
+} PieceType;
+
+enum { KEPT, LOST };
 
 typedef struct {
     PieceType type;
@@ -21,75 +25,131 @@ typedef struct {
     uint64_t from, to;
     bool is_durable;
     uint64_t needs; /* a bit for each earlier piece */
-    uint64_t fate;  /* 0 kept, 1 lost, above that the sector boundary where a size stops */
+    uint64_t fate;  /* KEPT, LOST, or the sector boundary where a size stops */
 } Piece;
 
 typedef struct {
     const Trace *trace;
-    bool is_strict;
+    OracleOptions options;
     Seq cut;
     Piece pieces[MAX_PIECES];
     size_t count;
 } Oracle;
 
-static void add(Oracle *oracle, PieceType type, Seq seq, uint64_t from, uint64_t to)
+static bool is_name(const Piece *piece)
 {
-    g_assert(oracle->count < MAX_PIECES);
-    oracle->pieces[oracle->count++] = (Piece){type, seq, trace_op(oracle->trace, seq), from, to};
+    return piece->type == NAME || piece->type == OLD_NAME;
 }
 
-static void add_bytes(Oracle *oracle, Seq seq, uint64_t from, uint64_t to)
+static uint64_t sector_start(const Oracle *oracle, uint64_t offset)
 {
-    for (; from < to; from = (from / SECTOR + 1) * SECTOR)
-        add(oracle, BYTES, seq, from, MIN(to, (from / SECTOR + 1) * SECTOR));
+    return offset - offset % oracle->options.sector;
 }
 
-static void add_pieces(Oracle *oracle, Seq seq, const Tree *before)
+static uint64_t next_sector(const Oracle *oracle, uint64_t offset)
 {
-    const Op *op = trace_op(oracle->trace, seq);
+    return sector_start(oracle, offset) + oracle->options.sector;
+}
+
+static void add(Oracle *oracle, PieceType type, uint64_t from, uint64_t to)
+{
+    g_assert(oracle->count < MAX_PIECES && to <= LARGEST_FILE);
+    oracle->pieces[oracle->count++] = (Piece){.type = type,
+                                              .seq = oracle->cut,
+                                              .op = trace_op(oracle->trace, oracle->cut),
+                                              .from = from,
+                                              .to = to};
+}
+
+static void add_bytes(Oracle *oracle, uint64_t from, uint64_t to)
+{
+    for (; from < to; from = next_sector(oracle, from))
+        add(oracle, BYTES, from, MIN(to, next_sector(oracle, from)));
+}
+
+static void add_hole(Oracle *oracle, uint64_t from, uint64_t to)
+{
+    const uint64_t first = from ? next_sector(oracle, from - 1) : 0, end = sector_start(oracle, to);
+    if (first >= end) {
+        add_bytes(oracle, from, to);
+        return;
+    }
+    add_bytes(oracle, from, first);
+    add(oracle, HOLE, first, end);
+    add_bytes(oracle, end, to);
+}
+
+/* Those of the operation at the cut. */
+static void add_pieces(Oracle *oracle, const Tree *before)
+{
+    const Op *op = trace_op(oracle->trace, oracle->cut);
     const Inode *inode = tree_inode(before, op->ino);
-    const uint64_t end = op->offset + op->length,
-                   inner = (op->offset + SECTOR - 1) / SECTOR * SECTOR;
+    const uint64_t end = op->offset + op->length;
     if (op_is_name(op)) {
-        add(oracle, NAME, seq, 0, 0);
+        add(oracle, NAME, 0, 0);
         if (op->kind == OP_RENAME && op->dir != op->new_dir && !S_ISDIR(inode->mode))
-            add(oracle, OLD_NAME, seq, 0, 0);
+            add(oracle, OLD_NAME, 0, 0);
+    } else if (op->kind == OP_CHMOD || op->kind == OP_CHOWN) {
+        add(oracle, ATTRIBUTE, 0, 0);
     } else if (op->kind == OP_TRUNCATE) {
-        if (end % SECTOR)
-            add_bytes(oracle, seq, end, MIN(inode->size, (end / SECTOR + 1) * SECTOR));
-        add(oracle, NEW_SIZE, seq, inode->size, end);
-    } else if (op->kind == OP_FALLOCATE && op->mode && inner < end / SECTOR * SECTOR) {
-        add_bytes(oracle, seq, op->offset, inner);
-        add(oracle, HOLE, seq, inner, end / SECTOR * SECTOR);
-        add_bytes(oracle, seq, end / SECTOR * SECTOR, end);
-        if (end <= inode->size)
-            add(oracle, SIZE, seq, inode->size, end);
-    } else if (op->kind == OP_WRITE || op->kind == OP_FALLOCATE) {
-        if (op->kind == OP_WRITE || op->mode)
-            add_bytes(oracle, seq, op->offset, end);
-        if (op->kind == OP_WRITE ? end > inode->size : !op->mode || end <= inode->size)
-            add(oracle, SIZE, seq, inode->size, end);
-    } else if (op->kind == OP_DSYNC) {
-        add(oracle, SIZE, seq, end, end);
+        if (end != sector_start(oracle, end))
+            add_bytes(oracle, end, MIN(inode->size, next_sector(oracle, end)));
+        add(oracle, NEW_SIZE, inode->size, end);
+    } else if (op->kind == OP_WRITE) {
+        add_bytes(oracle, op->offset, end);
+        if (end > inode->size)
+            add(oracle, SIZE, inode->size, end);
+    } else if (op->kind == OP_FALLOCATE) {
+        if (op->mode)
+            add_hole(oracle, op->offset, end);
+        if (!op->mode || end <= inode->size)
+            add(oracle, SIZE, inode->size, end);
+    } else if (op->kind == OP_DSYNC || op->kind == OP_MSYNC) {
+        /* What was synced can be read, so the file reaches that far. */
+        add(oracle, SIZE, inode->size, MIN(end, inode->size));
     }
 }
 
+static bool shares_sector(const Oracle *oracle, const Piece *bytes, const Op *op)
+{
+    return op->offset < next_sector(oracle, bytes->from) &&
+           sector_start(oracle, bytes->from) < op->offset + op->length;
+}
+
+static bool range_sync_covers(const Oracle *oracle, const Op *sync, const Piece *piece)
+{
+    switch (piece->type) {
+    case NAME:
+    case OLD_NAME:
+        return false;
+    case ATTRIBUTE:
+        return sync->kind == OP_DSYNC && sync->mode; /* O_SYNC */
+    case BYTES:
+        return shares_sector(oracle, piece, sync);
+    case HOLE:
+        return piece->from < sync->offset + sync->length;
+    case SIZE:
+    case NEW_SIZE:
+        return piece->to <= sync->offset + sync->length;
+    }
+    g_assert_not_reached();
+}
+
+/* Bytes that a failed sync met stay lost to later syncs. A later write to their sector still
+ * brings them along, as it needs them. */
 static bool is_synced(const Oracle *oracle, const Piece *piece, Ino ino, bool needs_fsync)
 {
     for (Seq seq = piece->seq; seq <= oracle->cut; seq++) {
         const Op *op = trace_op(oracle->trace, seq);
-        if (op_syncs_all(op))
+        if (op->kind == OP_SYNC || op->kind == OP_SYNCFS)
             return true;
         if (op->ino != ino)
             continue;
-        const uint64_t end = op->offset + op->length;
-        const bool in_range = piece->from / SECTOR >= op->offset / SECTOR &&
-                              piece->from / SECTOR <= (end - 1) / SECTOR;
-        const bool is_covered = piece->type == BYTES
-                                    ? in_range
-                                    : (piece->type == HOLE ? piece->from < end : piece->to <= end);
-        if (op->kind == OP_FSYNC || (op->kind == OP_FDATASYNC && !needs_fsync) ||
-            (op->kind == OP_DSYNC && piece->type >= BYTES && is_covered))
+        if (op->kind == OP_FAILED_SYNC && piece->type == BYTES && shares_sector(oracle, piece, op))
+            return false;
+        if (op->kind == OP_FSYNC || (op->kind == OP_FDATASYNC && !needs_fsync))
+            return true;
+        if ((op->kind == OP_DSYNC || op->kind == OP_MSYNC) && range_sync_covers(oracle, op, piece))
             return true;
     }
     return false;
@@ -98,9 +158,9 @@ static bool is_synced(const Oracle *oracle, const Piece *piece, Ino ino, bool ne
 static bool is_durable(const Oracle *oracle, const Piece *piece)
 {
     const Op *op = piece->op;
-    if (piece->type >= BYTES)
-        return is_synced(oracle, piece, op->ino, false);
-    if (oracle->is_strict && (op->kind == OP_RENAME || op->kind == OP_EXCHANGE) &&
+    if (!is_name(piece))
+        return is_synced(oracle, piece, op->ino, piece->type == ATTRIBUTE);
+    if (oracle->options.is_strict && (op->kind == OP_RENAME || op->kind == OP_EXCHANGE) &&
         (!is_synced(oracle, piece, op->ino, true) ||
          (op->kind == OP_EXCHANGE && !is_synced(oracle, piece, op->replaced, true))))
         return false;
@@ -132,9 +192,9 @@ static bool leads_to(const Oracle *oracle, const Piece *earlier, const Tree *tre
 static bool needs(const Oracle *oracle, const Piece *later, const Piece *earlier, const Tree *tree)
 {
     const Op *op = later->op;
-    if (later->type >= BYTES || earlier->type >= BYTES)
+    if (!is_name(later) || !is_name(earlier))
         return later->type == BYTES && earlier->type == BYTES && op->ino == earlier->op->ino &&
-               later->from / SECTOR == earlier->from / SECTOR;
+               sector_start(oracle, later->from) == sector_start(oracle, earlier->from);
     const bool is_move =
         (op->kind == OP_RENAME || op->kind == OP_EXCHANGE) && op->dir != op->new_dir;
     const bool takes_old_name =
@@ -159,10 +219,15 @@ static void replay_name(Tree *tree, const Piece *piece, bool has_old_name)
         tree_set_entry(tree, op->dir, op->name, op->kind == OP_EXCHANGE ? op->replaced : INO_NONE);
 }
 
-static void replay_content(Inode *inode, uint8_t *bytes, const Piece *piece)
+static void replay_on_inode(Inode *inode, uint8_t *bytes, const Piece *piece)
 {
-    if (piece->fate) {
-        inode->size = MAX(inode->size, piece->fate > 1 ? piece->fate : 0);
+    if (piece->fate != KEPT) {
+        inode->size = MAX(inode->size, piece->fate == LOST ? 0 : piece->fate);
+    } else if (piece->op->kind == OP_CHMOD) {
+        inode->mode = (inode->mode & S_IFMT) | (piece->op->mode & ALLPERMS);
+    } else if (piece->op->kind == OP_CHOWN) {
+        inode->uid = piece->op->uid;
+        inode->gid = piece->op->gid;
     } else if (piece->type == SIZE) {
         inode->size = MAX(inode->size, piece->to);
     } else if (piece->type == NEW_SIZE) {
@@ -187,17 +252,22 @@ static char *replay(const Oracle *oracle, const Tree *at_cut)
         memmove(bytes[ino], extents_view(source->content, (Range){0, LARGEST_FILE}, bytes[ino]),
                 LARGEST_FILE);
         inode->size = source->size;
-        inode->mode = final->mode;
+        if (!tree_inode(trace_start(oracle->trace), ino)) {
+            const Op *birth = trace_birth(oracle->trace, ino);
+            inode->mode = birth->mode;
+            inode->uid = birth->uid;
+            inode->gid = birth->gid;
+        }
         extents_put(&inode->content, (Range){0, LARGEST_FILE}, bytes[ino]);
     }
     for (size_t i = 0; i < oracle->count; i++) {
         const Piece *piece = &oracle->pieces[i];
-        if (piece->type >= BYTES)
-            replay_content(tree_edit(&tree, piece->op->ino), bytes[piece->op->ino], piece);
-        else if (!piece->fate)
+        if (!is_name(piece))
+            replay_on_inode(tree_edit(&tree, piece->op->ino), bytes[piece->op->ino], piece);
+        else if (piece->fate == KEPT)
             replay_name(&tree, piece, i + 1 < oracle->count && piece[1].type == OLD_NAME);
     }
-    return tree_dump(&tree);
+    return oracle->options.describe(&tree);
 }
 
 /* Moves on to the next subset; false after the last. */
@@ -206,10 +276,12 @@ static bool next_subset(Oracle *oracle)
     for (Piece *piece = oracle->pieces; piece < oracle->pieces + oracle->count; piece++) {
         if (piece->is_durable)
             continue;
-        piece->fate = piece->fate ? (MAX(piece->fate, piece->from) / SECTOR + 1) * SECTOR : 1;
-        if (piece->fate == 1 || (piece->type >= SIZE && piece->fate < piece->to))
+        piece->fate =
+            piece->fate == KEPT ? LOST : next_sector(oracle, MAX(piece->fate, piece->from));
+        const bool is_size = piece->type == SIZE || piece->type == NEW_SIZE;
+        if (piece->fate == LOST || (is_size && piece->fate < piece->to))
             return true;
-        piece->fate = 0;
+        piece->fate = KEPT;
     }
     return false;
 }
@@ -218,24 +290,24 @@ static bool is_allowed(const Oracle *oracle)
 {
     uint64_t lost = 0;
     for (size_t i = 0; i < oracle->count; i++) {
-        if (!oracle->pieces[i].fate && oracle->pieces[i].needs & lost)
+        if (oracle->pieces[i].fate == KEPT && oracle->pieces[i].needs & lost)
             return false;
-        lost |= (uint64_t)(oracle->pieces[i].fate != 0) << i;
+        lost |= (uint64_t)(oracle->pieces[i].fate != KEPT) << i;
     }
     return true;
 }
 
-GHashTable *oracle_states(const Trace *trace, bool is_strict)
+GHashTable *oracle_states(const Trace *trace, OracleOptions options)
 {
     g_autoptr(GHashTable) states = state_set_new();
     g_auto(Cursor) cursor = cursor_new(trace);
-    Oracle oracle = {trace, is_strict};
+    Oracle oracle = {.trace = trace, .options = options};
     unsigned subsets = 0;
     for (oracle.cut = 0; oracle.cut <= trace->last; oracle.cut++) {
         const size_t known = oracle.count;
         const Tree *before = cursor_seek(&cursor, MAX(oracle.cut - 1, 0));
         if (oracle.cut)
-            add_pieces(&oracle, oracle.cut, before);
+            add_pieces(&oracle, before);
         for (size_t i = 0; i < oracle.count; i++) {
             oracle.pieces[i].is_durable = is_durable(&oracle, &oracle.pieces[i]);
             for (size_t j = 0; i >= known && j < i; j++)

@@ -5,5 +5,11 @@
 
 #include "tests/support/scenario.h"
 
-/* NULL if the trace has too many subsets. */
-GHashTable *oracle_states(const Trace *trace, bool is_strict);
+typedef struct {
+    bool is_strict;
+    uint32_t sector;
+    char *(*describe)(const Tree *state);
+} OracleOptions;
+
+/* The set of the descriptions of the allowed states. NULL if the trace has too many subsets. */
+GHashTable *oracle_states(const Trace *trace, OracleOptions options);
