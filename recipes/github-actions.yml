@@ -7,7 +7,17 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - run: sudo apt-get install -y ./vendor/powercut_*.deb # built with dpkg-buildpackage
+      # A package built elsewhere would name that system's libraries, such as libfuse3.so.3 where
+      # this one has libfuse3.so.4. So it is built here, from the tarball of `make dist`.
+      - name: Install powercut
+        run: |
+          mkdir "$RUNNER_TEMP/powercut"
+          tar -xf vendor/powercut-*.tar.gz -C "$RUNNER_TEMP/powercut" --strip-components 1
+          cd "$RUNNER_TEMP/powercut"
+          sudo apt-get update
+          sudo apt-get build-dep -y .
+          DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage -b --no-sign
+          sudo apt-get install -y ../powercut_*.deb
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: |
           mkdir data && ./my-program init data
