@@ -27,6 +27,7 @@ include crashgen/model/sources.am
 include crashgen/search/sources.am
 include crashgen/sandbox/sources.am
 include crashgen/check/sources.am
+include crashgen/triage/sources.am
 include crashgen/kernel/sources.am
 include crashgen/campaign/sources.am
 include results/store/sources.am
@@ -36,6 +37,9 @@ include workloads/wal/sources.am
 include workloads/postgres/sources.am
 include workloads/kv/sources.am
 include cli/sources.am
+include cli/results/sources.am
+include cli/campaigns/sources.am
+include cli/workloads/sources.am
 include tests/sources.am
 
 man_MANS = powercut.1

@@ -1,7 +1,7 @@
 /* Shares a campaign's budget among its traces and, below those, among the checker's recoveries. */
 #include "crashgen/campaign/campaign.h"
 
-#include "crashgen/campaign/pass.h"
+#include "crashgen/campaign/exploration.h"
 #include "crashgen/model/recipe.h"
 #include "util/array.h"
 

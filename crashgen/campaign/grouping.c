@@ -1,5 +1,5 @@
 /* The end of a pass: its failures become findings in the results. */
-#include "crashgen/campaign/pass.h"
+#include "crashgen/campaign/exploration.h"
 #include "crashgen/model/recipe.h"
 #include "util/array.h"
 

@@ -1,8 +1,8 @@
 /* Asks a real kernel about one failure. */
 #pragma once
 
-#include "crashgen/check/judge.h"
 #include "crashgen/kernel/search.h"
+#include "crashgen/triage/evaluator.h"
 
 typedef struct {
     KernelSearch tried;

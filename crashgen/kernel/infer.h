@@ -1,7 +1,7 @@
 /* Which operations a state that a kernel made has lost. */
 #pragma once
 
-#include "crashgen/model/draft.h"
+#include "crashgen/model/loss_set.h"
 
 /* Replaces the state's losses with those that come closest to explaining it. */
 void losses_infer(Draft *draft, Cursor *cursor, State *state);

@@ -2,7 +2,7 @@
  * The same plan, budget and seed give the same states. */
 #pragma once
 
-#include "crashgen/model/draft.h"
+#include "crashgen/model/loss_set.h"
 
 #define STATES_ALL UINT64_MAX
 

@@ -1,6 +1,6 @@
 #include "results/explain/ablation.h"
 
-#include "results/explain/replica.h"
+#include "results/explain/reconstruction.h"
 #include "trace/format/describe.h"
 #include "util/array.h"
 #include "util/text.h"

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "crashgen/campaign/shrink.h"
-#include "crashgen/search/portability.h"
-#include "results/explain/story.h"
+#include "crashgen/search/allowance.h"
+#include "crashgen/triage/shrink.h"
+#include "results/explain/interleaving.h"
 #include "trace/format/describe.h"
 #include "util/array.h"
 #include "util/text.h"

@@ -1,7 +1,7 @@
 /* Why a state is possible and what is wrong with it, as titled paragraphs of plain text. */
 #pragma once
 
-#include "results/explain/replica.h"
+#include "results/explain/reconstruction.h"
 
 typedef struct {
     const char *title;

@@ -4,6 +4,6 @@
 
 #include <jansson.h>
 
-#include "results/explain/replica.h"
+#include "results/explain/reconstruction.h"
 
 json_t *timeline_values(Replica *replica);

@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "results/store/database.h"
-#include "results/store/seal.h"
+#include "results/store/signature.h"
 #include "util/array.h"
 
 enum { BUFFER_SIZE = 1 << 20, MAX_PATCH = 1 << 30 };

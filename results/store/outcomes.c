@@ -2,7 +2,7 @@
 #include <zstd.h>
 
 #include "results/store/database.h"
-#include "results/store/seal.h"
+#include "results/store/signature.h"
 #include "util/array.h"
 
 typedef struct {

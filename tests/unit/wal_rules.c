@@ -1,6 +1,6 @@
 #include "crashgen/check/wal_rules.h"
 
-#include "crashgen/check/judge.h"
+#include "crashgen/triage/evaluator.h"
 #include "tests/support/scenario.h"
 #include "tests/unit/suites.h"
 

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
+#include "crashgen/check/wal_log.h"
 #include "workloads/kv/engine.h"
-#include "workloads/wal/record.h"
 
 typedef struct {
     KvStore *store;

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "crashgen/check/wal_log.h"
 #include "workloads/kv/engine.h"
 #include "workloads/wal/policy.h"
-#include "workloads/wal/record.h"
 
 enum { DEFAULT_SEGMENT_SIZE = 16 << 20, CHECKPOINTS_RECYCLED_AHEAD = 4 };
 

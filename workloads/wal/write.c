@@ -1,9 +1,9 @@
 /* Appending and flushing: the commit path. */
 #include <fcntl.h>
 
+#include "crashgen/check/wal_log.h"
 #include "util/array.h"
 #include "workloads/wal/policy.h"
-#include "workloads/wal/record.h"
 
 Wal *wal_open(Fd directory, const WalOptions *options, Lsn start)
 {

@@ -1,0 +1,204 @@
+#include "cli/campaigns/campaign_options.h"
+
+#include "cli/results/summary.h"
+#include "crashgen/check/command.h"
+#include "crashgen/check/postgres_recovery.h"
+#include "crashgen/check/wal_rules.h"
+#include "crashgen/kernel/volume.h"
+#include "util/interrupt.h"
+#include "util/quantity.h"
+#include "workloads/wal/simulator.h"
+
+enum { DEFAULT_STATES = 1000, DEFAULT_SECTOR = 4096, MAX_JOBS = 1024, MAX_SHARDS = 100 * 1000 };
+
+void campaign_flags_add(CampaignFlags *flags, Invocation *invocation)
+{
+    ADD_OPTIONS(
+        invocation,
+        TEXT_OPTION("model", 0, &flags->model, "LIST",
+                    "process, posix, strict, ext4, xfs, btrfs, or kernel-ext4 and so on"),
+        TEXT_OPTION("states", 0, &flags->states, "N|all",
+                    "Distinct states for each campaign (1000)"),
+        TEXT_OPTION("time", 0, &flags->time, "DURATION",
+                    "End each campaign's search after this long"),
+        TEXT_OPTION("seed", 0, &flags->seed, "N", "For the choice of states (1)"),
+        TEXT_OPTION("jobs", 'j', &flags->jobs, "N", "Checkers at a time (the cores)"),
+        TEXT_OPTION("timeout", 0, &flags->timeout, "DURATION", "For one run of the checker (60s)"),
+        TEXT_OPTION("sector", 0, &flags->sector, "BYTES", "Where writes tear (4096)"),
+        TEXT_OPTION("depth", 0, &flags->depth, "N",
+                    "2 cuts the power again while the checker recovers (1)"),
+        TEXT_OPTION("shard", 0, &flags->shard, "I/N",
+                    "Check only the Ith of N parts of the states"),
+        FLAG_OPTION("no-reuse", &flags->no_reuse,
+                    "Run the checker even if all it read before is the same"));
+    campaign_flags_add_kernel(flags, invocation);
+    cli_add_db(invocation);
+    cli_add_format(invocation);
+}
+
+void campaign_flags_add_checker(CampaignFlags *flags, Invocation *invocation)
+{
+    ADD_OPTIONS(
+        invocation,
+        TEXT_OPTION("check", 0, &flags->check, "COMMAND",
+                    "A shell command that exits with 0 on a good state"),
+        FLAG_OPTION("check-wal", &flags->check_wal, "Check the rules of a pg_wal directory"),
+        TEXT_OPTION("dir", 0, &flags->dir, "DIR",
+                    "Where the checker sees the state (the recorded path)"));
+}
+
+void campaign_flags_add_kernel(CampaignFlags *flags, Invocation *invocation)
+{
+    ADD_OPTIONS(invocation,
+                TEXT_OPTION("mkfs-options", 0, &flags->mkfs_options, "OPTIONS",
+                            "For a kernel model, such as '-O fast_commit'"),
+                TEXT_OPTION("mount-options", 0, &flags->mount_options, "LIST",
+                            "For a kernel model, such as data=journal"));
+}
+
+void campaign_flags_clear(CampaignFlags *flags)
+{
+    char *texts[] = {flags->check,        flags->model, flags->states,  flags->time,
+                     flags->seed,         flags->jobs,  flags->timeout, flags->sector,
+                     flags->dir,          flags->depth, flags->shard,   flags->mkfs_options,
+                     flags->mount_options};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    g_clear_pointer(&flags->models, g_ptr_array_unref);
+    if (flags->ids)
+        g_string_free(flags->ids, true);
+}
+
+CheckerFactory *checker_factory(const char *type, GError **error)
+{
+    static const struct {
+        const char *type;
+        CheckerFactory *make;
+    } checkers[] = {{"command", command_checker_new},
+                    {"check-wal", wal_rules_new},
+                    {"wal", lab_checker_new},
+                    {"postgres", postgres_checker_new}};
+    for (size_t i = 0; i < G_N_ELEMENTS(checkers); i++)
+        if (strcmp(type, checkers[i].type) == 0)
+            return checkers[i].make;
+    error_set(error, 0, "this powercut has no checker '%s'", type);
+    return NULL;
+}
+
+static bool resolve_models(CampaignFlags *flags, const char *list, GError **error)
+{
+    g_auto(GStrv) names = cli_list("--model", list, error);
+    flags->models = g_ptr_array_new();
+    bool has_kernel = false;
+    for (char **name = names; name && *name; name++) {
+        const Model *model = model_named(*name, error);
+        if (!model ||
+            (model->kernel && !volume_is_possible(&(VolumeOptions){model->kernel}, error)))
+            return false;
+        has_kernel |= model->kernel != NULL;
+        g_ptr_array_add(flags->models, (void *)model);
+    }
+    return names && (has_kernel || (!flags->mkfs_options && !flags->mount_options) ||
+                     fail(error, "--mkfs-options and --mount-options are for the kernel-* models"));
+}
+
+static bool resolve_checker(CampaignFlags *flags, const char *type, GError **error)
+{
+    if (!type && (flags->check != NULL) == flags->check_wal)
+        return fail(error, "give one checker: --check 'SHELL COMMAND' or --check-wal");
+    if (flags->dir) {
+        g_autofree char *typed = flags->dir;
+        flags->dir = path_resolve(typed);
+    }
+    CheckerSpec *spec = &flags->options.checker;
+    *spec = (CheckerSpec){type ?: (flags->check ? "command" : "check-wal"), flags->check,
+                          flags->dir, G_TIME_SPAN_MINUTE, flags->no_reuse};
+    flags->options.make_checker = checker_factory(spec->type, error);
+    return flags->options.make_checker &&
+           cli_duration("--timeout", flags->timeout, &spec->timeout, error);
+}
+
+static bool resolve_shard(const char *text, CampaignOptions *options, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text ?: "1/1", "/", -1);
+    uint64_t shard, shards;
+    if (g_strv_length(parts) != 2 || !parse_count(parts[1], 1, MAX_SHARDS, &shards, NULL) ||
+        !parse_count(parts[0], 1, shards, &shard, NULL))
+        return fail(error, "--shard: '%s' is not I/N, with I from 1 to N and N at most %d", text,
+                    MAX_SHARDS);
+    options->shard = (uint32_t)shard;
+    options->shards = (uint32_t)shards;
+    return true;
+}
+
+bool campaign_flags_resolve(CampaignFlags *flags, const char *checker, const char *default_models,
+                            GError **error)
+{
+    CampaignOptions *options = &flags->options;
+    uint64_t jobs = g_get_num_processors(), sector = DEFAULT_SECTOR, depth = 1;
+    const bool wants_all = flags->states && g_ascii_strcasecmp(flags->states, "all") == 0;
+    *options = (CampaignOptions){.states = wants_all ? STATES_ALL : DEFAULT_STATES,
+                                 .seed = 1,
+                                 .mkfs_options = flags->mkfs_options,
+                                 .mount_options = flags->mount_options};
+    flags->ids = g_string_new("0");
+    if (!resolve_checker(flags, checker, error) ||
+        !resolve_models(flags, flags->model ?: default_models, error) ||
+        !(wants_all ||
+          cli_count("--states (or 'all')", flags->states, 1, INT32_MAX, &options->states, error)) ||
+        !cli_count("--seed", flags->seed, 0, INT64_MAX, &options->seed, error) ||
+        !cli_count("--jobs", flags->jobs, 1, MAX_JOBS, &jobs, error) ||
+        !cli_count("--depth", flags->depth, 1, MAX_CUTS, &depth, error) ||
+        !resolve_shard(flags->shard, options, error) ||
+        !cli_duration("--time", flags->time, &options->time, error) ||
+        !cli_size("--sector", flags->sector, MIN_SECTOR, MAX_WRITE, &sector, error))
+        return false;
+    options->depth = (uint32_t)depth;
+    options->checker.is_recorded = depth > 1;
+    options->jobs = (uint32_t)jobs;
+    options->sector = (uint32_t)sector;
+    return (sector & (sector - 1)) == 0 ||
+           fail(error, "--sector: '%s' is not a power of two", flags->sector);
+}
+
+bool run_campaigns(CampaignFlags *flags, Results *results, const char *workload, const char *policy,
+                   const GPtrArray *traces, Matrix *matrix, GError **error)
+{
+    interrupt_catch();
+    for (guint i = 0; i < flags->models->len && !interrupt_signal(); i++) {
+        CampaignOptions options = flags->options;
+        options.model = flags->models->pdata[i];
+        options.workload = workload;
+        options.policy = policy;
+        CampaignRow row;
+        if (!campaign_run(results, &options, traces, &row, error))
+            return false;
+        g_string_append_printf(flags->ids, ",%" G_GINT64_FORMAT, row.id);
+        flags->failed += row.failed;
+        if (matrix)
+            matrix_add(matrix, &row);
+    }
+    return true;
+}
+
+Status campaigns_conclude(const CampaignFlags *flags, const Invocation *invocation,
+                          Results *results, GError **error)
+{
+    if (invocation->format == FORMAT_TABLE && !print_findings(results, flags->ids->str, error))
+        return STATUS_ERROR;
+    if (interrupt_signal())
+        return status_of(
+            fail(error, "interrupted; the outcomes so far are in %s", results_path(results)));
+    return flags->failed ? STATUS_FAILED_STATE : STATUS_OK;
+}
+
+Status check_trace(CampaignFlags *flags, const Invocation *invocation, Results *results,
+                   const Trace *trace, GError **error)
+{
+    g_autoptr(GPtrArray) traces = g_ptr_array_new();
+    g_ptr_array_add(traces, (void *)trace);
+    if (!run_campaigns(flags, results, trace->workload, NULL, traces, NULL, error) ||
+        !print_campaigns(results, flags->ids->str, invocation->format, error))
+        return STATUS_ERROR;
+    return campaigns_conclude(flags, invocation, results, error);
+}

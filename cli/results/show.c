@@ -1,0 +1,26 @@
+#include "cli/cli.h"
+#include "cli/results/summary.h"
+
+static Status run(Invocation *invocation, GError **error)
+{
+    cli_add_db(invocation);
+    g_autoptr(Replica) replica =
+        cli_parse(invocation, error)
+            ? load_typed_outcome(invocation->db, invocation->arguments[0], error)
+            : NULL;
+    if (replica)
+        print_explanation(replica, invocation->db);
+    return status_of(replica != NULL);
+}
+
+const Command show_command = {
+    .name = "show",
+    .usage = "ID",
+    .summary = "Explain an outcome",
+    .details = "A finding's ID is that of its smallest outcome.\n\n"
+               "Example:\n"
+               "  powercut show 17\n",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run,
+};

@@ -1,0 +1,42 @@
+#include <stdio.h>
+
+#include "cli/results/summary.h"
+#include "cli/workloads/wal_options.h"
+#include "util/interrupt.h"
+
+static Status run(Invocation *invocation, GError **error)
+{
+    g_auto(LabFlags) flags = {0};
+    lab_flags_add(&flags, invocation);
+    if (!cli_parse(invocation, error))
+        return STATUS_ERROR;
+    const bool is_for_person = invocation->format == FORMAT_TABLE;
+    if (is_for_person)
+        puts("Which ways to clean up a write-ahead log survive a power cut?\n");
+    g_autoptr(Results) results = compare_policies(&flags, invocation, error);
+    if (!results)
+        return STATUS_ERROR;
+    if (interrupt_signal())
+        return status_of(fail(error, "interrupted"));
+    int64_t id;
+    if (!results_rarest_finding(results, flags.campaign.ids->str, &id, error))
+        return STATUS_ERROR;
+    if (!is_for_person || !id)
+        return STATUS_OK;
+    g_autoptr(Replica) replica = replica_load(results, id, error);
+    if (!replica)
+        return STATUS_ERROR;
+    puts("\nThe failure that the fewest models allow:\n");
+    print_explanation(replica, invocation->db);
+    return STATUS_OK;
+}
+
+const Command demo_command = {
+    .name = "demo",
+    .usage = "",
+    .summary = "Compare the policies on the built-in WAL, and explain one failure",
+    .details = "It is `wal`, then `show`, and exits with 0 once it has run.\n\n"
+               "Example:\n"
+               "  powercut demo\n",
+    .run = run,
+};

@@ -1,0 +1,63 @@
+#include "crashgen/search/allowance.h"
+
+#include "crashgen/search/search.h"
+
+/* Other losses, or another cut with the same acks and syncs, can give the same state. They are
+ * searched for as far as is quick. */
+enum { SEARCH_BUDGET = 1000, MAX_PENDING = 200, MAX_DISTANCE = 32 };
+
+typedef struct {
+    const Effects *effects;
+    Cursor *cursor;
+    Digester *digester;
+    GHashTable *seen;
+    Hash wanted;
+    bool is_found;
+    const Search *search;
+} Hunt;
+
+static Offer compare(void *context, Seq cut, GArray *losses)
+{
+    Hunt *hunt = context;
+    g_autoptr(State) state = state_new(hunt->effects, hunt->cursor, cut, losses);
+    const Hash digest = digester_digest(hunt->digester, &state->tree);
+    hunt->is_found = digest == hunt->wanted;
+    if (hunt->is_found || !hunt->search->budget)
+        return OFFER_STOP;
+    return g_hash_table_add(hunt->seen, hash_key(digest)) ? OFFER_NEW : OFFER_SEEN;
+}
+
+static bool promises_something(const Op *op)
+{
+    return op->kind == OP_ACK || op_is_sync(op);
+}
+
+Allowance model_allows(const Model *model, const Effects *effects, Cursor *cursor,
+                       Digester *digester, const State *state)
+{
+    g_autoptr(Plan) plan = plan_new(effects, model);
+    g_autoptr(Draft) draft = draft_new(plan);
+    g_autoptr(GHashTable) seen = hash_table_new(NULL);
+    Search search = {.plan = plan,
+                     .budget = SEARCH_BUDGET,
+                     .first_cut = state->cut,
+                     .last_cut = state->cut,
+                     .offer = compare};
+    Hunt hunt = {effects, cursor, digester, seen, digester_digest(digester, &state->tree),
+                 false,   &search};
+    search.context = &hunt;
+    compare(&hunt, state->cut, draft_complete(draft, state->cut, state->losses));
+    while (search.first_cut > MAX(0, state->cut - MAX_DISTANCE) &&
+           !promises_something(trace_op(effects->trace, search.first_cut)))
+        search.first_cut--;
+    if (!hunt.is_found && state->cut && draft->pending->len <= MAX_PENDING)
+        search_run(&search);
+    if (hunt.is_found)
+        return ALLOWS_STATE;
+    if (plan_rules_out(plan, state->cut, state->losses))
+        return ALLOWS_NOT;
+    g_autoptr(GArray) completed = draft_complete(draft, state->cut, state->losses);
+    g_autoptr(GArray) ops = losses_ops(effects, completed);
+    g_autoptr(GArray) own_ops = losses_ops(effects, state->losses);
+    return ops->len > own_ops->len ? ALLOWS_WITH_MORE : ALLOWS_NOT;
+}
