@@ -14,7 +14,7 @@ libpowercut_a_SOURCES =
 EXTRA_DIST = README.md CHANGELOG.md LICENSE cli/completion.bash bench/cases bench/run bench/models \
 	bench/kv debian docs recipes scripts tests/e2e tests/fixtures tests/litmus
 
-# A folder may include only those above it. scripts/lint reads the order from here.
+# A folder may include only those above it. scripts/check-includes reads the order from here.
 include util/sources.am
 include trace/tree/sources.am
 include trace/format/sources.am
@@ -36,6 +36,7 @@ include results/report/sources.am
 include workloads/wal/sources.am
 include workloads/postgres/sources.am
 include workloads/kv/sources.am
+include workloads/target/sources.am
 include cli/sources.am
 include cli/results/sources.am
 include cli/campaigns/sources.am

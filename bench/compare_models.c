@@ -9,6 +9,7 @@
 
 #include "crashgen/kernel/search.h"
 #include "tests/support/scenario.h"
+#include "util/helper.h"
 #include "util/interrupt.h"
 
 typedef struct {
@@ -40,13 +41,13 @@ static unsigned print_only_in(GHashTable *some, GHashTable *other, const char *m
 static void compare(Comparison *comparison, const char *name, const char *text)
 {
     g_autoptr(Trace) trace = scenario_trace(text);
-    g_autoptr(Effects) effects = effects_new(trace, 4096, NULL);
+    g_autoptr(Effects) effects = effects_new(trace, BLOCK_BYTES, NULL);
     g_autoptr(GHashTable) real = state_set_new();
     g_autoptr(GHashTable) modelled = allowed_states(trace, comparison->filesystem);
     g_autoptr(GError) error = NULL;
-    KernelSearch search = {effects,
-                           {comparison->filesystem},
-                           g_str_hash(text),
+    KernelSearch search = {.effects = effects,
+                           .volume = {.type = comparison->filesystem},
+                           .seed = g_str_hash(text),
                            .patience = comparison->replays,
                            .max_replays = comparison->replays,
                            .images_per_replay = 12,
@@ -70,10 +71,12 @@ static void compare(Comparison *comparison, const char *name, const char *text)
 
 int main(int count, char **words)
 {
+    helper_dispatch(words);
     if (count < 4)
         errx(2, "usage: compare_models FILESYSTEM REPLAYS CASE...");
     interrupt_catch();
-    Comparison comparison = {words[1], (unsigned)strtoul(words[2], NULL, 10)};
+    Comparison comparison = {.filesystem = words[1],
+                             .replays = (unsigned)strtoul(words[2], NULL, 10)};
     for (char **word = words + 3; *word && !interrupt_signal(); word++) {
         g_autofree char *file = NULL;
         char *rest;

@@ -29,7 +29,8 @@ static Status invoke(const Command *command, char **words, GError **error)
 {
     g_autofree char *title = g_strconcat("powercut ", command->name, NULL);
     g_set_prgname(title);
-    Invocation invocation = {command, g_option_context_new(command->usage),
+    Invocation invocation = {.command = command,
+                             .context = g_option_context_new(command->usage),
                              .arguments = g_strdupv(words)};
     g_option_context_set_summary(invocation.context, command->summary);
     g_option_context_set_description(invocation.context, command->details);

@@ -16,20 +16,20 @@ typedef struct {
     GArray *groups;
     Table *table;
     GString *conclusions;
-} Study;
+} Ablation;
 
-static void add_row(const Study *study, const SyncGroup *group, const SyncGroup *together)
+static void add_row(const Ablation *ablation, const SyncGroup *group, const SyncGroup *together)
 {
-    Table *table = study->table;
+    Table *table = ablation->table;
     g_autofree char *site = group->stack ? stack_describe(group->stack, SHOWN_FRAMES) : NULL;
     g_autofree char *result =
         group->finding
-            ? g_strdup_printf("%" PRIu64 " of %" PRIu64 " states fail", group->campaign.failed,
-                              group->campaign.states)
+            ? g_strdup_printf("%" PRIu64 " of %" PRIu64 " states fail",
+                              group->campaign.totals.failed, group->campaign.totals.states)
             : g_strdup_printf("no failure in %" PRIu64 " states%s%s",
-                              group->campaign.states - group->campaign.failed,
-                              group->campaign.exhaustive ? " (exhaustive)" : "",
-                              group->campaign.failed ? ", but for those it has anyway" : "");
+                              group->campaign.totals.states - group->campaign.totals.failed,
+                              group->campaign.totals.exhaustive ? " (exhaustive)" : "",
+                              group->campaign.totals.failed ? ", but for those it has anyway" : "");
     table_text(table, group->campaign.model);
     table_text(table, group->path);
     table_integer(table, (int64_t)group->count);
@@ -45,9 +45,10 @@ static void add_row(const Study *study, const SyncGroup *group, const SyncGroup 
     table_text(table, site);
 }
 
-static void conclude(const Study *study, const char *model, guint spare, const SyncGroup *together)
+static void conclude(const Ablation *ablation, const char *model, guint spare,
+                     const SyncGroup *together)
 {
-    GString *text = g_string_append(g_string_append(study->conclusions, model), ": ");
+    GString *text = g_string_append(g_string_append(ablation->conclusions, model), ": ");
     if (spare < 2)
         g_string_append_printf(text, "%s group is needed.\n", spare ? "all but one" : "every");
     else if (together->finding)
@@ -60,42 +61,30 @@ static void conclude(const Study *study, const char *model, guint spare, const S
             text,
             "with all %u groups that are not needed gone together, no failure in %" PRIu64
             " states.\n",
-            spare, together->campaign.states - together->campaign.failed);
+            spare, together->campaign.totals.states - together->campaign.totals.failed);
 }
 
-static bool study_model(const Study *study, const Model *model, GError **error)
+static bool ablate_under(const Ablation *ablation, const Source *source, GError **error)
 {
-    CampaignOptions options = study->flags->options;
-    options.model = model;
-    g_autoptr(GString) seqs = g_string_new(NULL);
-    SyncGroup together = {"every group that is not needed", NULL, seqs};
-    guint spare = 0;
-    ARRAY_EACH (SyncGroup, group, study->groups) {
-        if (!sync_group_try(group, study->results, options, study->trace, error))
-            return false;
-        if (!group->finding) {
-            g_string_append(seqs, group->seqs->str);
-            spare++;
-        }
-    }
-    if (spare > 1 && !sync_group_try(&together, study->results, options, study->trace, error))
+    CampaignOptions *options = &ablation->flags->study.options;
+    options->source = *source;
+    SpareSyncs spare;
+    if (!ablation_run(ablation->groups, ablation->results, options, ablation->trace, &spare, error))
         return false;
-    if (interrupt_signal())
-        return fail(error, "interrupted");
-    ARRAY_EACH (const SyncGroup, group, study->groups)
-        add_row(study, group, &together);
-    conclude(study, model->name, spare, &together);
+    ARRAY_EACH (const SyncGroup, group, ablation->groups)
+        add_row(ablation, group, &spare.group);
+    conclude(ablation, source->name, spare.count, &spare.group);
     return true;
 }
 
-static bool can_ablate(const Study *study, GError **error)
+static bool can_ablate(const Ablation *ablation, GError **error)
 {
-    for (guint i = 0; i < study->flags->models->len; i++)
-        if (((const Model *)study->flags->models->pdata[i])->kernel)
+    ARRAY_EACH (const Source, source, ablation->flags->study.sources)
+        if (source->observes)
             return fail(error, "ablate takes no kernel-* model; use ext4, xfs or btrfs");
-    if (study->flags->options.shards > 1)
+    if (ablation->flags->study.options.shards > 1)
         return fail(error, "ablate takes no --shard: each of its answers needs a whole campaign");
-    return study->groups->len || fail(error, "the trace has no sync to take out");
+    return ablation->groups->len || fail(error, "the trace has no sync to take out");
 }
 
 static Status run(Invocation *invocation, GError **error)
@@ -104,26 +93,27 @@ static Status run(Invocation *invocation, GError **error)
     campaign_flags_add_checker(&flags, invocation);
     campaign_flags_add(&flags, invocation);
     g_autoptr(Trace) trace =
-        cli_parse(invocation, error) && campaign_flags_resolve(&flags, NULL, "posix", error)
+        cli_parse(invocation, error) && campaign_flags_resolve(&flags, &trace_target, error)
             ? trace_open(invocation->arguments[0], error)
             : NULL;
     if (!trace)
         return STATUS_ERROR;
     g_autoptr(GArray) groups = sync_groups_of(trace);
     g_autoptr(GString) conclusions = g_string_new(NULL);
-    Study study = {&flags, NULL, trace, groups, NULL, conclusions};
-    g_autoptr(Results) results = study.results =
-        can_ablate(&study, error) ? results_open(invocation->db, RESULTS_CREATE, error) : NULL;
+    Ablation ablation = {
+        .flags = &flags, .trace = trace, .groups = groups, .conclusions = conclusions};
+    g_autoptr(Results) results = ablation.results =
+        can_ablate(&ablation, error) ? results_open(invocation->db, RESULTS_CREATE, error) : NULL;
     if (!results)
         return STATUS_ERROR;
     interrupt_catch();
-    study.table = table_new(invocation->format,
-                            (const char *[]){"model", "path", "count", "needed", "finding",
-                                             "together", "result", "site", NULL});
+    ablation.table = table_new(invocation->format,
+                               (const char *[]){"model", "path", "count", "needed", "finding",
+                                                "together", "result", "site", NULL});
     bool ok = true;
-    for (guint i = 0; ok && i < flags.models->len; i++)
-        ok = study_model(&study, flags.models->pdata[i], error);
-    table_end(study.table);
+    for (guint i = 0; ok && i < flags.study.sources->len; i++)
+        ok = ablate_under(&ablation, &g_array_index(flags.study.sources, Source, i), error);
+    table_end(ablation.table);
     if (ok && invocation->format == FORMAT_TABLE)
         printf("\n%s", conclusions->str);
     return status_of(ok);

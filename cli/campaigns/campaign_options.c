@@ -1,13 +1,10 @@
 #include "cli/campaigns/campaign_options.h"
 
 #include "cli/results/summary.h"
-#include "crashgen/check/command.h"
-#include "crashgen/check/postgres_recovery.h"
-#include "crashgen/check/wal_rules.h"
-#include "crashgen/kernel/volume.h"
+#include "crashgen/campaign/sources.h"
+#include "util/array.h"
 #include "util/interrupt.h"
 #include "util/quantity.h"
-#include "workloads/wal/simulator.h"
 
 enum { DEFAULT_STATES = 1000, DEFAULT_SECTOR = 4096, MAX_JOBS = 1024, MAX_SHARDS = 100 * 1000 };
 
@@ -64,39 +61,20 @@ void campaign_flags_clear(CampaignFlags *flags)
                      flags->mount_options};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
-    g_clear_pointer(&flags->models, g_ptr_array_unref);
-    if (flags->ids)
-        g_string_free(flags->ids, true);
-}
-
-CheckerFactory *checker_factory(const char *type, GError **error)
-{
-    static const struct {
-        const char *type;
-        CheckerFactory *make;
-    } checkers[] = {{"command", command_checker_new},
-                    {"check-wal", wal_rules_new},
-                    {"wal", lab_checker_new},
-                    {"postgres", postgres_checker_new}};
-    for (size_t i = 0; i < G_N_ELEMENTS(checkers); i++)
-        if (strcmp(type, checkers[i].type) == 0)
-            return checkers[i].make;
-    error_set(error, 0, "this powercut has no checker '%s'", type);
-    return NULL;
+    study_clear(&flags->study);
 }
 
 static bool resolve_models(CampaignFlags *flags, const char *list, GError **error)
 {
     g_auto(GStrv) names = cli_list("--model", list, error);
-    flags->models = g_ptr_array_new();
     bool has_kernel = false;
     for (char **name = names; name && *name; name++) {
-        const Model *model = model_named(*name, error);
-        if (!model ||
-            (model->kernel && !volume_is_possible(&(VolumeOptions){model->kernel}, error)))
+        Source source;
+        if (!source_named(*name, &source, error) ||
+            (source.is_available && !source.is_available(&source, error)))
             return false;
-        has_kernel |= model->kernel != NULL;
-        g_ptr_array_add(flags->models, (void *)model);
+        has_kernel |= source.observes;
+        g_array_append_val(flags->study.sources, source);
     }
     return names && (has_kernel || (!flags->mkfs_options && !flags->mount_options) ||
                      fail(error, "--mkfs-options and --mount-options are for the kernel-* models"));
@@ -110,12 +88,13 @@ static bool resolve_checker(CampaignFlags *flags, const char *type, GError **err
         g_autofree char *typed = flags->dir;
         flags->dir = path_resolve(typed);
     }
-    CheckerSpec *spec = &flags->options.checker;
-    *spec = (CheckerSpec){type ?: (flags->check ? "command" : "check-wal"), flags->check,
-                          flags->dir, G_TIME_SPAN_MINUTE, flags->no_reuse};
-    flags->options.make_checker = checker_factory(spec->type, error);
-    return flags->options.make_checker &&
-           cli_duration("--timeout", flags->timeout, &spec->timeout, error);
+    CheckerSpec *spec = &flags->study.options.checker;
+    *spec = (CheckerSpec){.type = type ?: (flags->check ? "command" : "check-wal"),
+                          .argument = flags->check,
+                          .directory = flags->dir,
+                          .timeout = G_TIME_SPAN_MINUTE,
+                          .never_reuses = flags->no_reuse};
+    return cli_duration("--timeout", flags->timeout, &spec->timeout, error);
 }
 
 static bool resolve_shard(const char *text, CampaignOptions *options, GError **error)
@@ -131,19 +110,19 @@ static bool resolve_shard(const char *text, CampaignOptions *options, GError **e
     return true;
 }
 
-bool campaign_flags_resolve(CampaignFlags *flags, const char *checker, const char *default_models,
-                            GError **error)
+bool campaign_flags_resolve(CampaignFlags *flags, const Target *target, GError **error)
 {
-    CampaignOptions *options = &flags->options;
+    flags->study = study_new(target);
+    CampaignOptions *options = &flags->study.options;
     uint64_t jobs = g_get_num_processors(), sector = DEFAULT_SECTOR, depth = 1;
     const bool wants_all = flags->states && g_ascii_strcasecmp(flags->states, "all") == 0;
     *options = (CampaignOptions){.states = wants_all ? STATES_ALL : DEFAULT_STATES,
                                  .seed = 1,
-                                 .mkfs_options = flags->mkfs_options,
-                                 .mount_options = flags->mount_options};
-    flags->ids = g_string_new("0");
-    if (!resolve_checker(flags, checker, error) ||
-        !resolve_models(flags, flags->model ?: default_models, error) ||
+                                 .source_options = {.mkfs_options = flags->mkfs_options,
+                                                    .mount_options = flags->mount_options}};
+
+    if (!resolve_checker(flags, target->checker, error) ||
+        !resolve_models(flags, flags->model ?: target->default_models, error) ||
         !(wants_all ||
           cli_count("--states (or 'all')", flags->states, 1, INT32_MAX, &options->states, error)) ||
         !cli_count("--seed", flags->seed, 0, INT64_MAX, &options->seed, error) ||
@@ -161,44 +140,43 @@ bool campaign_flags_resolve(CampaignFlags *flags, const char *checker, const cha
            fail(error, "--sector: '%s' is not a power of two", flags->sector);
 }
 
-bool run_campaigns(CampaignFlags *flags, Results *results, const char *workload, const char *policy,
-                   const GPtrArray *traces, Matrix *matrix, GError **error)
+char *campaign_ids(const CampaignFlags *flags)
 {
-    interrupt_catch();
-    for (guint i = 0; i < flags->models->len && !interrupt_signal(); i++) {
-        CampaignOptions options = flags->options;
-        options.model = flags->models->pdata[i];
-        options.workload = workload;
-        options.policy = policy;
-        CampaignRow row;
-        if (!campaign_run(results, &options, traces, &row, error))
-            return false;
-        g_string_append_printf(flags->ids, ",%" G_GINT64_FORMAT, row.id);
-        flags->failed += row.failed;
-        if (matrix)
-            matrix_add(matrix, &row);
-    }
-    return true;
+    GString *ids = g_string_new("0");
+    ARRAY_EACH (const Trial, trial, flags->study.trials)
+        ARRAY_EACH (const CampaignRow, campaign, trial->campaigns)
+            g_string_append_printf(ids, ",%" G_GINT64_FORMAT, campaign->id);
+    return g_string_free(ids, false);
+}
+
+static bool has_failures(const Study *study)
+{
+    ARRAY_EACH (const Trial, trial, study->trials)
+        ARRAY_EACH (const CampaignRow, campaign, trial->campaigns)
+            if (campaign->totals.failed)
+                return true;
+    return false;
 }
 
 Status campaigns_conclude(const CampaignFlags *flags, const Invocation *invocation,
                           Results *results, GError **error)
 {
-    if (invocation->format == FORMAT_TABLE && !print_findings(results, flags->ids->str, error))
+    g_autofree char *ids = campaign_ids(flags);
+    if (invocation->format == FORMAT_TABLE && !print_findings(results, ids, error))
         return STATUS_ERROR;
     if (interrupt_signal())
         return status_of(
             fail(error, "interrupted; the outcomes so far are in %s", results_path(results)));
-    return flags->failed ? STATUS_FAILED_STATE : STATUS_OK;
+    return has_failures(&flags->study) ? STATUS_FAILED_STATE : STATUS_OK;
 }
 
 Status check_trace(CampaignFlags *flags, const Invocation *invocation, Results *results,
                    const Trace *trace, GError **error)
 {
-    g_autoptr(GPtrArray) traces = g_ptr_array_new();
-    g_ptr_array_add(traces, (void *)trace);
-    if (!run_campaigns(flags, results, trace->workload, NULL, traces, NULL, error) ||
-        !print_campaigns(results, flags->ids->str, invocation->format, error))
+    if (!study_run(&flags->study, trace, results, error))
+        return STATUS_ERROR;
+    g_autofree char *ids = campaign_ids(flags);
+    if (!print_campaigns(results, ids, invocation->format, error))
         return STATUS_ERROR;
     return campaigns_conclude(flags, invocation, results, error);
 }

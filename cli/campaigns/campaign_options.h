@@ -1,20 +1,15 @@
 /* The options of the commands that run campaigns, and the running and summing up of those. */
 #pragma once
 
-#include "cli/campaigns/matrix.h"
 #include "cli/cli.h"
-#include "crashgen/campaign/campaign.h"
+#include "workloads/target/targets.h"
 
 typedef struct {
     char *check, *model, *states, *time, *seed, *jobs, *timeout, *sector, *dir;
     char *depth, *shard, *mkfs_options, *mount_options;
     gboolean check_wal, no_reuse;
 
-    /* From campaign_flags_resolve. */
-    CampaignOptions options; /* but for the model and the labels */
-    GPtrArray *models;
-    GString *ids; /* of the campaigns so far, as an SQL list */
-    uint64_t failed;
+    Study study; /* from campaign_flags_resolve */
 } CampaignFlags;
 
 /* Also --db and --format. */
@@ -25,16 +20,10 @@ void campaign_flags_add_kernel(CampaignFlags *flags, Invocation *invocation);
 void campaign_flags_clear(CampaignFlags *flags);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CampaignFlags, campaign_flags_clear)
 
-/* `checker` is the type of a command's own checker, or NULL for the user's. */
-bool campaign_flags_resolve(CampaignFlags *flags, const char *checker, const char *default_models,
-                            GError **error);
+bool campaign_flags_resolve(CampaignFlags *flags, const Target *target, GError **error);
 
-/* NULL if there is no such type. */
-CheckerFactory *checker_factory(const char *type, GError **error);
-
-/* One campaign for each model. `matrix` may be NULL. */
-bool run_campaigns(CampaignFlags *flags, Results *results, const char *workload, const char *policy,
-                   const GPtrArray *traces, Matrix *matrix, GError **error);
+/* Those of the study's campaigns, as an SQL list. */
+char *campaign_ids(const CampaignFlags *flags);
 /* Lists the findings for a person, and gives the exit status. */
 Status campaigns_conclude(const CampaignFlags *flags, const Invocation *invocation,
                           Results *results, GError **error);

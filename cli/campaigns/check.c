@@ -5,7 +5,7 @@ static Status run(Invocation *invocation, GError **error)
     g_auto(CampaignFlags) flags = {0};
     campaign_flags_add_checker(&flags, invocation);
     campaign_flags_add(&flags, invocation);
-    if (!cli_parse(invocation, error) || !campaign_flags_resolve(&flags, NULL, "posix", error))
+    if (!cli_parse(invocation, error) || !campaign_flags_resolve(&flags, &trace_target, error))
         return STATUS_ERROR;
     const char *path = invocation->arguments[0];
     g_autoptr(Trace) trace = trace_open(path, error);

@@ -3,112 +3,65 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "crashgen/model/model.h"
 #include "util/array.h"
 
-enum { MAX_LABELS = 2, MAX_FIGURES = 4 };
-
-typedef struct {
-    char *labels[MAX_LABELS];
-    double figures[MAX_FIGURES];
-    GArray *campaigns;
-} Row;
-
-struct Matrix {
-    const char *const *label_names, *const *figure_names;
-    const GPtrArray *models;
-    int decimals;
-    GArray *rows;
-};
-
-Matrix *matrix_new(const char *const *label_names, const GPtrArray *models,
-                   const char *const *figure_names, int decimals)
+static void add_verdicts(const Study *study, Table *table, const Trial *trial)
 {
-    return g_memdup2(&(Matrix){label_names, figure_names, models, decimals, ARRAY_NEW(Row)},
-                     sizeof(Matrix));
-}
-
-void matrix_free(Matrix *matrix)
-{
-    ARRAY_EACH (Row, row, matrix->rows) {
-        for (size_t i = 0; i < MAX_LABELS; i++)
-            g_free(row->labels[i]);
-        g_array_unref(row->campaigns);
-    }
-    g_array_unref(matrix->rows);
-    g_free(matrix);
-}
-
-void matrix_begin_row(Matrix *matrix, const char *const *labels, const double *figures)
-{
-    Row row = {.campaigns = ARRAY_NEW(CampaignRow)};
-    for (size_t i = 0; matrix->label_names[i]; i++)
-        row.labels[i] = g_strdup(labels[i]);
-    for (size_t i = 0; matrix->figure_names[i]; i++)
-        row.figures[i] = figures[i];
-    g_array_append_val(matrix->rows, row);
-}
-
-void matrix_add(Matrix *matrix, const CampaignRow *campaign)
-{
-    g_array_append_vals(ARRAY_LAST(matrix->rows, Row).campaigns, campaign, 1);
-}
-
-static void add_verdicts(const Matrix *matrix, Table *table, const Row *row)
-{
-    ARRAY_EACH (const CampaignRow, campaign, row->campaigns) {
+    ARRAY_EACH (const CampaignRow, campaign, trial->campaigns) {
         g_autofree char *failed =
-            campaign->failed ? g_strdup_printf("FAIL %" PRIu64 "/", campaign->failed) : NULL;
-        g_autofree char *cell = g_strdup_printf("%s%" PRIu64 "%s", failed ?: "pass ",
-                                                campaign->states, campaign->exhaustive ? "*" : "");
+            campaign->totals.failed ? g_strdup_printf("FAIL %" PRIu64 "/", campaign->totals.failed)
+                                    : NULL;
+        g_autofree char *cell =
+            g_strdup_printf("%s%" PRIu64 "%s", failed ?: "pass ", campaign->totals.states,
+                            campaign->totals.exhaustive ? "*" : "");
         table_text(table, cell);
     }
-    for (guint i = row->campaigns->len; i < matrix->models->len; i++)
+    for (guint i = trial->campaigns->len; i < study->sources->len; i++)
         table_null(table);
 }
 
 static void add_campaign(Table *table, const CampaignRow *campaign)
 {
     table_text(table, campaign->model);
-    table_text(table, campaign->failed ? "fail" : "pass");
+    table_text(table, campaign->totals.failed ? "fail" : "pass");
     table_integer(table, campaign->id);
-    table_integer(table, (int64_t)campaign->states);
-    table_integer(table, (int64_t)campaign->failed);
-    table_integer(table, campaign->exhaustive);
+    table_integer(table, (int64_t)campaign->totals.states);
+    table_integer(table, (int64_t)campaign->totals.failed);
+    table_integer(table, campaign->totals.exhaustive);
 }
 
-/* `campaign` is NULL for all of the row's. */
-static void add_line(const Matrix *matrix, Table *table, const Row *row,
+/* `campaign` is NULL for all of the trial's. */
+static void add_line(const Study *study, Table *table, const Trial *trial,
                      const CampaignRow *campaign)
 {
-    for (size_t i = 0; matrix->label_names[i]; i++)
-        table_text(table, row->labels[i]);
+    for (size_t i = 0; study->target->label_names[i]; i++)
+        table_text(table, trial->labels[i]);
     if (campaign)
         add_campaign(table, campaign);
     else
-        add_verdicts(matrix, table, row);
-    for (size_t i = 0; matrix->figure_names[i]; i++)
-        table_real(table, row->figures[i], matrix->decimals);
+        add_verdicts(study, table, trial);
+    for (size_t i = 0; study->target->figure_names[i]; i++)
+        table_real(table, trial->figures[i], study->target->decimals);
 }
 
-void matrix_print(const Matrix *matrix, Format format)
+void print_matrix(const Study *study, Format format)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_addv(builder, (const char **)matrix->label_names);
-    for (guint i = 0; format == FORMAT_TABLE && i < matrix->models->len; i++)
-        g_strv_builder_add(builder, ((const Model *)matrix->models->pdata[i])->name);
+    g_strv_builder_addv(builder, (const char **)study->target->label_names);
+    for (guint i = 0; format == FORMAT_TABLE && i < study->sources->len; i++)
+        g_strv_builder_add(builder, g_array_index(study->sources, Source, i).name);
     if (format != FORMAT_TABLE)
         g_strv_builder_add_many(builder, "model", "verdict", "campaign", "states", "failed",
                                 "exhaustive", NULL);
-    g_strv_builder_addv(builder, (const char **)matrix->figure_names);
+    g_strv_builder_addv(builder, (const char **)study->target->figure_names);
     g_auto(GStrv) columns = g_strv_builder_end(builder);
     Table *table = table_new(format, (const char *const *)columns);
-    ARRAY_EACH (const Row, row, matrix->rows) {
+    ARRAY_EACH (const Trial, trial, study->trials) {
         if (format == FORMAT_TABLE)
-            add_line(matrix, table, row, NULL);
+            add_line(study, table, trial, NULL);
         else
-            ARRAY_EACH (const CampaignRow, campaign, row->campaigns)
-                add_line(matrix, table, row, campaign);
+            ARRAY_EACH (const CampaignRow, campaign, trial->campaigns)
+                add_line(study, table, trial, campaign);
     }
     table_end(table);
     if (format == FORMAT_TABLE)

@@ -3,6 +3,7 @@
 
 #include "cli/campaigns/campaign_options.h"
 #include "cli/results/summary.h"
+#include "crashgen/check/registry.h"
 #include "crashgen/kernel/confirm.h"
 #include "trace/format/describe.h"
 #include "util/interrupt.h"
@@ -35,19 +36,19 @@ static void print_output(const Verdict *verdict)
         puts(output);
 }
 
-static Status check_again(Judge *judge, const Replica *replica, bool is_stored_checker,
-                          GError **error)
+static Status check_again(Evaluator *evaluator, const Reconstruction *rebuilt,
+                          bool is_stored_checker, GError **error)
 {
-    const StoredOutcome *outcome = replica->outcome;
+    const StoredOutcome *outcome = rebuilt->outcome;
     char digest[HASH_TEXT_SIZE];
-    judge_identify(judge, replica->state);
+    evaluator_identify(evaluator, rebuilt->state);
     if (is_stored_checker &&
-        strcmp(hash_format(replica->state->digest, digest), outcome->digest) != 0)
+        strcmp(hash_format(rebuilt->state->digest, digest), outcome->digest) != 0)
         return status_of(
             fail(error, "damaged: the state that was built is not the one that was stored"));
     g_auto(Verdict) verdict = {0};
-    if (!judge->checker->judge(judge->checker, replica->state, &verdict, error) ||
-        !checker_vouch(judge->checker, error))
+    if (!evaluator->checker->check(evaluator->checker, rebuilt->state, &verdict, error) ||
+        !checker_validate(evaluator->checker, error))
         return STATUS_ERROR;
     print_output(&verdict);
     if (verdict.kind)
@@ -58,12 +59,12 @@ static Status check_again(Judge *judge, const Replica *replica, bool is_stored_c
     return verdict.kind ? STATUS_FAILED_STATE : STATUS_OK;
 }
 
-static Status ask_kernel(Judge *judge, const Replica *replica, const VolumeOptions *volume,
-                         GError **error)
+static Status ask_kernel(Evaluator *evaluator, const Reconstruction *rebuilt,
+                         const VolumeOptions *volume, GError **error)
 {
     g_auto(Confirmation) answer = {0};
-    if (!confirm_on_kernel(judge, replica->state, volume, &answer, error) ||
-        !checker_vouch(judge->checker, error))
+    if (!confirm_on_kernel(evaluator, rebuilt->state, volume, &answer, error) ||
+        !checker_validate(evaluator->checker, error))
         return STATUS_ERROR;
     const KernelSearch *tried = &answer.tried;
     if (!answer.failing) {
@@ -85,35 +86,37 @@ static Status ask_kernel(Judge *judge, const Replica *replica, const VolumeOptio
     return STATUS_FAILED_STATE;
 }
 
-static Status judge_replica(const Replica *replica, const CheckerSpec *spec,
+static Status check_rebuilt(const Reconstruction *rebuilt, const CheckerSpec *spec,
                             const CampaignFlags *flags, GError **error)
 {
-    if (replica->parent && strcmp(spec->type, "command") != 0)
+    if (rebuilt->parent && strcmp(spec->type, "command") != 0)
         return status_of(fail(error, "a cut in a recovery can be checked only by a command"));
-    g_autoptr(Checker) checker =
-        flags->options.make_checker(spec, replica_first(replica)->plan, error);
+    g_autoptr(Checker) checker = checker_new(spec, reconstruction_first(rebuilt)->plan, error);
     if (!checker)
         return STATUS_ERROR;
     interrupt_catch();
-    g_autoptr(GHashTable) known = knowledge_table_new();
-    g_auto(Judge) judge = judge_new(replica_first(replica)->plan, checker, known);
-    if (!judge_final_state(&judge, NULL, error))
+    g_autoptr(GHashTable) known = verdict_cache_new();
+    g_auto(Evaluator) evaluator =
+        evaluator_new(reconstruction_first(rebuilt)->plan, checker, known);
+    if (!evaluator_check_final(&evaluator, NULL, error))
         return STATUS_ERROR;
     if (!flags->model)
-        return check_again(&judge, replica, !flags->check && !flags->check_wal, error);
-    if (replica->parent || replica->outcome->dropped_syncs)
+        return check_again(&evaluator, rebuilt, !flags->check && !flags->check_wal, error);
+    if (rebuilt->parent || rebuilt->outcome->dropped_syncs)
         return status_of(fail(error, "--model: the kernel replays only a trace as it was recorded, "
                                      "not one from --depth or ablate"));
     Status worst = STATUS_OK;
-    for (guint i = 0; i < flags->models->len && worst != STATUS_ERROR; i++) {
-        const Model *model = flags->models->pdata[i];
-        if (!model->kernel)
+    for (guint i = 0; i < flags->study.sources->len && worst != STATUS_ERROR; i++) {
+        const Source *source = &g_array_index(flags->study.sources, Source, i);
+        if (!source->observes)
             return status_of(fail(error, "--model: repro asks only the kernel-* models; `show` "
                                          "lists the others that allow the state"));
         g_hash_table_remove_all(known);
-        const Status status = ask_kernel(
-            &judge, replica,
-            &(VolumeOptions){model->kernel, flags->mkfs_options, flags->mount_options}, error);
+        const Status status = ask_kernel(&evaluator, rebuilt,
+                                         &(VolumeOptions){.type = source->filesystem,
+                                                          .mkfs_options = flags->mkfs_options,
+                                                          .mount_options = flags->mount_options},
+                                         error);
         worst = MAX(worst, status);
     }
     return worst;
@@ -135,20 +138,21 @@ static Status run(Invocation *invocation, GError **error)
         FLAG_OPTION("trust", &trust, "Run the stored checker of somebody else's file"));
     campaign_flags_add_kernel(&flags, invocation);
     cli_add_db(invocation);
-    g_autoptr(Replica) replica =
+    g_autoptr(Reconstruction) rebuilt =
         cli_parse(invocation, error)
             ? load_typed_outcome(invocation->db, invocation->arguments[0], error)
             : NULL;
-    if (!replica)
+    if (!rebuilt)
         return STATUS_ERROR;
     if (into)
-        return status_of(replica_write_out(replica, into, error));
-    const StoredOutcome *outcome = replica->outcome;
+        return status_of(reconstruction_write_out(rebuilt, into, error));
+    const StoredOutcome *outcome = rebuilt->outcome;
     const bool is_stored_checker = !flags.check && !flags.check_wal;
-    if (!campaign_flags_resolve(&flags, is_stored_checker ? outcome->checker : NULL, "posix",
-                                error))
+    const Target stored = {.checker = is_stored_checker ? outcome->checker : NULL,
+                           .default_models = "posix"};
+    if (!campaign_flags_resolve(&flags, &stored, error))
         return STATUS_ERROR;
-    CheckerSpec spec = flags.options.checker;
+    CheckerSpec spec = flags.study.options.checker;
     spec.directory = spec.directory ?: outcome->directory;
     spec.timeout = flags.timeout ? spec.timeout : outcome->timeout;
     spec.never_reuses = true;
@@ -161,7 +165,7 @@ static Status run(Invocation *invocation, GError **error)
             chdir(outcome->working_directory) != 0)
             note("%s is gone, so the checker runs here", outcome->working_directory);
     }
-    return judge_replica(replica, &spec, &flags, error);
+    return check_rebuilt(rebuilt, &spec, &flags, error);
 }
 
 const Command repro_command = {

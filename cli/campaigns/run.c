@@ -20,7 +20,7 @@ static Status run(Invocation *invocation, GError **error)
     campaign_flags_add_checker(&campaign, invocation);
     campaign_flags_add(&campaign, invocation);
     g_autoptr(Trace) trace = NULL;
-    if (!cli_parse(invocation, error) || !campaign_flags_resolve(&campaign, NULL, "posix", error) ||
+    if (!cli_parse(invocation, error) || !campaign_flags_resolve(&campaign, &trace_target, error) ||
         !probe_results(invocation->db, invocation->arguments[0], error) ||
         !record_workload(invocation, &recording, &trace, error))
         return STATUS_ERROR;

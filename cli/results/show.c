@@ -4,13 +4,13 @@
 static Status run(Invocation *invocation, GError **error)
 {
     cli_add_db(invocation);
-    g_autoptr(Replica) replica =
+    g_autoptr(Reconstruction) rebuilt =
         cli_parse(invocation, error)
             ? load_typed_outcome(invocation->db, invocation->arguments[0], error)
             : NULL;
-    if (replica)
-        print_explanation(replica, invocation->db);
-    return status_of(replica != NULL);
+    if (rebuilt)
+        print_explanation(rebuilt, invocation->db);
+    return status_of(rebuilt != NULL);
 }
 
 const Command show_command = {

@@ -53,20 +53,20 @@ bool print_overview(Results *results, Format format, GError **error)
            (format != FORMAT_TABLE || print_findings(results, NULL, error));
 }
 
-void print_explanation(Replica *replica, const char *results_path)
+void print_explanation(Reconstruction *rebuilt, const char *results_path)
 {
-    g_autoptr(GArray) paragraphs = explain(replica, results_path);
+    g_autoptr(GArray) paragraphs = explain(rebuilt, results_path);
     ARRAY_EACH (const Paragraph, paragraph, paragraphs)
         for (guint i = 0; i < paragraph->lines->len; i++)
             printf("%-9s %s\n", i ? "" : paragraph->title,
                    (const char *)paragraph->lines->pdata[i]);
 }
 
-Replica *load_typed_outcome(const char *db, const char *id, GError **error)
+Reconstruction *load_typed_outcome(const char *db, const char *id, GError **error)
 {
     uint64_t number;
     if (!cli_count("ID", id + (*id == '#'), 1, INT64_MAX, &number, error))
         return NULL;
     g_autoptr(Results) results = results_open(db, RESULTS_EXISTING, error);
-    return results ? replica_load(results, (int64_t)number, error) : NULL;
+    return results ? reconstruction_load(results, (int64_t)number, error) : NULL;
 }

@@ -6,8 +6,8 @@
 
 static Status run(Invocation *invocation, GError **error)
 {
-    g_auto(LabFlags) flags = {0};
-    lab_flags_add(&flags, invocation);
+    g_auto(SimulatorFlags) flags = {0};
+    simulator_flags_add(&flags, invocation);
     if (!cli_parse(invocation, error))
         return STATUS_ERROR;
     const bool is_for_person = invocation->format == FORMAT_TABLE;
@@ -19,15 +19,16 @@ static Status run(Invocation *invocation, GError **error)
     if (interrupt_signal())
         return status_of(fail(error, "interrupted"));
     int64_t id;
-    if (!results_rarest_finding(results, flags.campaign.ids->str, &id, error))
+    g_autofree char *ids = campaign_ids(&flags.campaign);
+    if (!results_rarest_finding(results, ids, &id, error))
         return STATUS_ERROR;
     if (!is_for_person || !id)
         return STATUS_OK;
-    g_autoptr(Replica) replica = replica_load(results, id, error);
-    if (!replica)
+    g_autoptr(Reconstruction) rebuilt = reconstruction_load(results, id, error);
+    if (!rebuilt)
         return STATUS_ERROR;
     puts("\nThe failure that the fewest models allow:\n");
-    print_explanation(replica, invocation->db);
+    print_explanation(rebuilt, invocation->db);
     return STATUS_OK;
 }
 

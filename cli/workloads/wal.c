@@ -2,8 +2,8 @@
 
 static Status run(Invocation *invocation, GError **error)
 {
-    g_auto(LabFlags) flags = {0};
-    lab_flags_add(&flags, invocation);
+    g_auto(SimulatorFlags) flags = {0};
+    simulator_flags_add(&flags, invocation);
     g_autoptr(Results) results =
         cli_parse(invocation, error) ? compare_policies(&flags, invocation, error) : NULL;
     return results ? campaigns_conclude(&flags.campaign, invocation, results, error) : STATUS_ERROR;

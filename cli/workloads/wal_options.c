@@ -1,11 +1,6 @@
 #include "cli/workloads/wal_options.h"
 
-#include <inttypes.h>
-
 #include "cli/campaigns/matrix.h"
-#include "crashgen/campaign/progress.h"
-#include "util/interrupt.h"
-#include "util/scratch.h"
 #include "workloads/wal/policy.h"
 
 enum { DEFAULT_SCHEDULES = 40, MAX_SCHEDULES = 10 * 1000 };
@@ -30,7 +25,7 @@ bool cli_settings(char **settings, GError **error)
     return true;
 }
 
-void lab_flags_add(LabFlags *flags, Invocation *invocation)
+void simulator_flags_add(SimulatorFlags *flags, Invocation *invocation)
 {
     ADD_OPTIONS(
         invocation,
@@ -47,7 +42,7 @@ void lab_flags_add(LabFlags *flags, Invocation *invocation)
     campaign_flags_add(&flags->campaign, invocation);
 }
 
-void lab_flags_clear(LabFlags *flags)
+void simulator_flags_clear(SimulatorFlags *flags)
 {
     char *texts[] = {flags->policy,   flags->schedules,    flags->segment_size,
                      flags->segments, flags->old_segments, flags->writers};
@@ -72,70 +67,33 @@ static GPtrArray *choose_policies(const char *list, GError **error)
     return names ? g_steal_pointer(&chosen) : NULL;
 }
 
-typedef struct {
-    CampaignFlags *flags;
-    LabOptions lab;
-    uint64_t schedules;
-    const char *directory;
-    Results *results;
-    Matrix *matrix;
-} Comparison;
-
-static bool try_policy(Comparison *comparison, GError **error)
+Results *compare_policies(SimulatorFlags *flags, const Invocation *invocation, GError **error)
 {
-    const char *name = comparison->lab.policy->name;
-    g_autoptr(GPtrArray) traces = g_ptr_array_new_with_free_func((GDestroyNotify)trace_free);
-    LabCosts costs = {0};
-    for (uint64_t i = 0; i < comparison->schedules; i++) {
-        progress_say("%s: schedule %" PRIu64 " of %" PRIu64, name, i + 1, comparison->schedules);
-        if (interrupt_signal())
-            return true;
-        Trace *trace = lab_record(comparison->directory, &comparison->lab,
-                                  (uint32_t)HASH_OF(comparison->flags->options.seed, i), error);
-        if (!trace)
-            return false;
-        g_ptr_array_add(traces, trace);
-        lab_count_costs(trace, &costs);
-    }
-    matrix_begin_row(comparison->matrix, (const char *[]){name},
-                     (const double[]){(double)costs.checkpoint_syncs / (double)costs.checkpoints,
-                                      (double)costs.commit_syncs / (double)costs.commits});
-    return run_campaigns(comparison->flags, comparison->results, "wal", name, traces,
-                         comparison->matrix, error);
-}
-
-Results *compare_policies(LabFlags *flags, const Invocation *invocation, GError **error)
-{
-    Comparison comparison = {
-        &flags->campaign, {NULL, WAL_MIN_SEGMENT, 6, 3, 2, flags->preallocate}, DEFAULT_SCHEDULES};
-    LabOptions *lab = &comparison.lab;
-    if (!campaign_flags_resolve(&flags->campaign, "wal", "posix,strict,ext4,xfs,btrfs", error) ||
-        !cli_count("--schedules", flags->schedules, 1, MAX_SCHEDULES, &comparison.schedules,
+    WalTargetOptions options = {
+        .simulator = {.segment_size = WAL_MIN_SEGMENT,
+                      .segments = 6,
+                      .old_segments = 3,
+                      .writers = 2,
+                      .preallocates = flags->preallocate},
+        .schedules = DEFAULT_SCHEDULES,
+    };
+    SimulatorOptions *simulator = &options.simulator;
+    if (!campaign_flags_resolve(&flags->campaign, &wal_target, error) ||
+        !cli_count("--schedules", flags->schedules, 1, MAX_SCHEDULES, &options.schedules, error) ||
+        !cli_segment_size(flags->segment_size, WAL_MIN_SEGMENT, &simulator->segment_size, error) ||
+        !cli_count("--segments", flags->segments, 1, 100 * 1000, &simulator->segments, error) ||
+        !cli_count("--old-segments", flags->old_segments, 1, 1024, &simulator->old_segments,
                    error) ||
-        !cli_segment_size(flags->segment_size, WAL_MIN_SEGMENT, &lab->segment_size, error) ||
-        !cli_count("--segments", flags->segments, 1, 100 * 1000, &lab->segments, error) ||
-        !cli_count("--old-segments", flags->old_segments, 1, 1024, &lab->old_segments, error) ||
-        !cli_count("--writers", flags->writers, 1, 64, &lab->writers, error))
+        !cli_count("--writers", flags->writers, 1, 64, &simulator->writers, error))
         return NULL;
-    interrupt_catch();
+    Study *study = &flags->campaign.study;
     g_autoptr(GPtrArray) chosen = choose_policies(flags->policy, error);
+    options.policies = chosen;
+    options.seed = study->options.seed;
     g_autoptr(Results) results =
         chosen ? results_open(invocation->db, RESULTS_CREATE, error) : NULL;
-    g_autoptr(Scratch) scratch = results ? scratch_new(NULL, error) : NULL;
-    g_autofree char *directory = scratch ? scratch_subdirectory(scratch, "pg_wal", error) : NULL;
-    if (!directory || !lab_prepare(directory, lab, error))
+    if (!results || !study_run(study, &options, results, error))
         return NULL;
-    g_autoptr(Matrix) matrix =
-        matrix_new((const char *[]){"policy", NULL}, flags->campaign.models,
-                   (const char *[]){"syncs_per_checkpoint", "syncs_per_commit", NULL}, 2);
-    comparison.directory = directory;
-    comparison.results = results;
-    comparison.matrix = matrix;
-    for (guint i = 0; i < chosen->len && !interrupt_signal(); i++) {
-        lab->policy = chosen->pdata[i];
-        if (!try_policy(&comparison, error))
-            return NULL;
-    }
-    matrix_print(matrix, invocation->format);
+    print_matrix(study, invocation->format);
     return g_steal_pointer(&results);
 }

@@ -13,11 +13,11 @@ typedef struct {
     CampaignFlags campaign;
     char *policy, *schedules, *segment_size, *segments, *old_segments, *writers;
     gboolean preallocate;
-} LabFlags;
+} SimulatorFlags;
 
-void lab_flags_add(LabFlags *flags, Invocation *invocation);
-void lab_flags_clear(LabFlags *flags);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LabFlags, lab_flags_clear)
+void simulator_flags_add(SimulatorFlags *flags, Invocation *invocation);
+void simulator_flags_clear(SimulatorFlags *flags);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SimulatorFlags, simulator_flags_clear)
 
 /* Runs the campaigns and prints the table of policies against models. */
-Results *compare_policies(LabFlags *flags, const Invocation *invocation, GError **error);
+Results *compare_policies(SimulatorFlags *flags, const Invocation *invocation, GError **error);

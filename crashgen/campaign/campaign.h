@@ -2,25 +2,27 @@
  * has them checked, stores the outcomes, and groups the failures into findings. */
 #pragma once
 
+#include "crashgen/campaign/sink.h"
 #include "crashgen/check/checker.h"
-#include "crashgen/search/search.h"
-#include "results/store/results.h"
+#include "crashgen/search/source.h"
 
 typedef struct {
     const char *workload, *policy; /* labels; the second may be NULL */
-    const Model *model;
+    Source source;
+    SourceOptions source_options;
     CheckerSpec checker;
-    CheckerFactory *make_checker;
     uint64_t states; /* or STATES_ALL */
     uint64_t seed;
     GTimeSpan time; /* 0 for no limit */
     uint32_t jobs, sector, depth;
-    uint32_t shard, shards;                   /* from 1 */
-    const char *dropped_syncs;                /* as for effects_drop_syncs */
-    const char *mkfs_options, *mount_options; /* for the kernel models */
+    uint32_t shard, shards;    /* from 1 */
+    const char *dropped_syncs; /* as for effects_drop_syncs */
 } CampaignOptions;
 
+/* Equal for the shards of one campaign. */
+Hash campaign_identity(const CampaignOptions *options, const GPtrArray *traces);
+
 /* `traces` share the budget. An interrupt ends it early, as no error. What it found stays in the
- * results, unless it turned out to prove nothing. The row borrows the options' texts. */
-bool campaign_run(Results *results, const CampaignOptions *options, const GPtrArray *traces,
-                  CampaignRow *row, GError **error);
+ * sink, unless it turned out to prove nothing. */
+bool campaign_run(const CampaignOptions *options, const GPtrArray *traces, Sink *sink,
+                  CampaignTotals *totals, GError **error);

@@ -3,30 +3,18 @@
 #include "crashgen/model/recipe.h"
 #include "util/interrupt.h"
 
-enum { SAVE_INTERVAL = 5 * LEDGER_TICK };
+enum { SAVE_INTERVAL = 5 * CAMPAIGN_TICK };
 
-Ledger ledger_open(Results *results, const CampaignOptions *options)
+Campaign campaign_open(const CampaignOptions *options, Sink *sink)
 {
     const int64_t now = g_get_monotonic_time();
-    return (Ledger){
-        .results = results,
+    return (Campaign){
+        .sink = sink,
         .options = options,
-        .row = {.workload = options->workload,
-                .policy = options->policy,
-                .model = options->model->name,
-                .seed = options->seed,
-                .sector = options->sector,
-                .checker = options->checker.type,
-                .argument = options->checker.argument,
-                .directory = options->checker.directory,
-                .timeout = options->checker.timeout,
-                .dropped_syncs = options->dropped_syncs,
-                .shard = options->shard,
-                .shards = options->shards},
-        .known = knowledge_table_new(),
+        .known = verdict_cache_new(),
         .findings = findings_new(),
         .recoveries = g_ptr_array_new_with_free_func((GDestroyNotify)trace_free),
-        .progress = {.label = g_strjoin(" ", options->model->name, options->policy, NULL),
+        .progress = {.label = g_strjoin(" ", options->source.name, options->policy, NULL),
                      .started = now,
                      .total = options->states == STATES_ALL ? STATES_ALL
                                                             : options->states / options->shards,
@@ -35,79 +23,82 @@ Ledger ledger_open(Results *results, const CampaignOptions *options)
     };
 }
 
-void ledger_fail(Ledger *ledger, GError *error)
+void campaign_fail(Campaign *campaign, GError *error)
 {
-    if (ledger->error || interrupt_signal())
+    if (campaign->error || interrupt_signal())
         g_clear_error(&error);
     else
-        ledger->error = error;
+        campaign->error = error;
 }
 
-bool ledger_is_over(const Ledger *ledger)
+bool campaign_is_over(const Campaign *campaign)
 {
-    return ledger->error || interrupt_signal();
+    return campaign->error || interrupt_signal();
 }
 
-void ledger_save(Ledger *ledger)
+void campaign_save(Campaign *campaign, SaveUrgency urgency)
 {
-    ledger->row.seconds =
-        (double)(g_get_monotonic_time() - ledger->progress.started) / G_TIME_SPAN_SECOND;
-    results_save(ledger->results, &ledger->row, ledger->error ? NULL : &ledger->error);
-    ledger->next_save = g_get_monotonic_time() + SAVE_INTERVAL;
+    campaign->totals.seconds =
+        (double)(g_get_monotonic_time() - campaign->progress.started) / G_TIME_SPAN_SECOND;
+    campaign->sink->save(campaign->sink, &campaign->totals, urgency,
+                         campaign->error ? NULL : &campaign->error);
+    campaign->next_save = g_get_monotonic_time() + SAVE_INTERVAL;
 }
 
-bool ledger_close(Ledger *ledger, CampaignRow *row, GError **error)
+bool campaign_close(Campaign *campaign, CampaignTotals *totals, GError **error)
 {
-    ledger->row.exhaustive = !ledger->has_gaps && !ledger_is_over(ledger);
-    if (ledger->proves_nothing || !ledger->row.operations)
-        results_abandon(ledger->results, &ledger->row);
+    campaign->totals.exhaustive = !campaign->has_gaps && !campaign_is_over(campaign);
+    if (campaign->proves_nothing || !campaign->totals.operations)
+        campaign->sink->discard(campaign->sink);
     else
-        ledger_save(ledger);
+        campaign_save(campaign, SAVE_LAST);
     progress_erase();
-    *row = ledger->row;
-    g_hash_table_unref(ledger->known);
-    findings_free(ledger->findings);
-    g_ptr_array_unref(ledger->recoveries);
-    g_free(ledger->progress.label);
-    if (ledger->error)
-        g_propagate_error(error, ledger->error);
-    return !ledger->error;
+    *totals = campaign->totals;
+    g_hash_table_unref(campaign->known);
+    findings_free(campaign->findings);
+    g_ptr_array_unref(campaign->recoveries);
+    g_free(campaign->progress.label);
+    if (campaign->error)
+        g_propagate_error(error, campaign->error);
+    return !campaign->error;
 }
 
-void ledger_tick(Ledger *ledger, Judge *judge)
+void campaign_tick(Campaign *campaign, Evaluator *evaluator)
 {
     const int64_t now = g_get_monotonic_time();
-    ledger->row.checker_runs += judge->runs;
-    judge->runs = 0;
-    if (now < ledger->next_tick)
+    campaign->totals.checker_runs += evaluator->runs;
+    evaluator->runs = 0;
+    if (now < campaign->next_tick)
         return;
-    ledger->next_tick = now + LEDGER_TICK;
-    ledger->progress.done = ledger->row.states;
-    ledger->progress.failed = ledger->row.failed;
-    progress_show(&ledger->progress);
-    if (now >= ledger->next_save && !ledger->error)
-        ledger_save(ledger);
+    campaign->next_tick = now + CAMPAIGN_TICK;
+    campaign->progress.done = campaign->totals.states;
+    campaign->progress.failed = campaign->totals.failed;
+    progress_show(&campaign->progress);
+    if (now >= campaign->next_save && !campaign->error)
+        campaign_save(campaign, SAVE_IF_FREE);
 }
 
-void ledger_enter(Ledger *ledger, const Effects *effects, const State *state, Knowledge *knowledge,
-                  const char *output, const Knowledge *parent)
+void campaign_enter(Campaign *campaign, const Effects *effects, const State *state,
+                    CacheEntry *entry, const char *output, const CacheEntry *parent)
 {
-    const char *kind = knowledge->verdict.kind;
-    ledger->row.states += !knowledge->is_stored;
-    ledger->row.failed += !knowledge->is_stored && kind;
-    knowledge->is_counted = knowledge->is_stored = true;
-    results_queue_outcome(ledger->results,
-                          &(OutcomeRow){
-                              .id = &knowledge->outcome,
-                              .parent = parent ? &parent->outcome : NULL,
-                              .trace = effects->trace,
-                              .cut = state->cut,
-                              .digest = state->digest,
-                              .kind = kind,
-                              .output = g_strdup(output),
-                              .recipe = recipe_write(effects, state->losses),
-                              .patch = state->patch ? g_bytes_ref(state->patch) : NULL,
-                              .leads_deeper = ledger->options->depth > 1,
-                              .lost = kind ? losses_ops(effects, state->losses) : NULL,
-                          });
+    const char *kind = entry->verdict.kind;
+    if (!entry->outcome) {
+        entry->outcome = (OutcomeNumber)++campaign->totals.states;
+        campaign->totals.failed += kind != NULL;
+    }
+    entry->is_counted = true;
+    g_autofree char *recipe = recipe_write(effects, state->losses);
+    g_autoptr(GArray) lost = kind ? losses_ops(effects, state->losses) : NULL;
+    const Outcome outcome = {.number = entry->outcome,
+                             .parent = parent ? parent->outcome : 0,
+                             .trace = effects->trace,
+                             .cut = state->cut,
+                             .digest = state->digest,
+                             .kind = kind,
+                             .output = output,
+                             .recipe = recipe,
+                             .patch = state->patch,
+                             .leads_deeper = campaign->options->depth > 1,
+                             .lost = lost};
+    campaign->sink->add_outcome(campaign->sink, &outcome);
 }

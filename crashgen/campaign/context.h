@@ -1,16 +1,16 @@
-/* The books of one campaign: what it knows, what it has spent, and its row in the results. */
+/* A campaign under way: what it knows, and what it has spent. */
 #pragma once
 
 #include "crashgen/campaign/campaign.h"
 #include "crashgen/campaign/progress.h"
 #include "crashgen/triage/findings.h"
 
-enum { LEDGER_TICK = 100 * 1000 };
+enum { CAMPAIGN_TICK = 100 * 1000 };
 
 typedef struct {
-    Results *results;
+    Sink *sink;
     const CampaignOptions *options;
-    CampaignRow row;
+    CampaignTotals totals;
     GHashTable *known;
     Findings *findings;
     GPtrArray *recoveries; /* their traces, which the results need until the last save */
@@ -19,21 +19,21 @@ typedef struct {
     Progress progress;
     int64_t next_tick, next_save;
     GError *error; /* the first; once it is set, everything winds down */
-} Ledger;
+} Campaign;
 
-Ledger ledger_open(Results *results, const CampaignOptions *options);
+Campaign campaign_open(const CampaignOptions *options, Sink *sink);
 /* Saves for the last time, and frees. */
-bool ledger_close(Ledger *ledger, CampaignRow *row, GError **error);
+bool campaign_close(Campaign *campaign, CampaignTotals *totals, GError **error);
 
 /* Takes over the error, which may be NULL. One that an interrupt caused is dropped. */
-void ledger_fail(Ledger *ledger, GError *error);
-bool ledger_is_over(const Ledger *ledger);
+void campaign_fail(Campaign *campaign, GError *error);
+bool campaign_is_over(const Campaign *campaign);
 
 /* To be called often: shows the progress and saves, when those are due. */
-void ledger_tick(Ledger *ledger, Judge *judge);
-void ledger_save(Ledger *ledger);
+void campaign_tick(Campaign *campaign, Evaluator *evaluator);
+void campaign_save(Campaign *campaign, SaveUrgency urgency);
 
 /* Adds the state as an outcome, or gives the outcome that it is a smaller recipe. `parent` is the
  * state on which the recovery that is cut here ran, or NULL. */
-void ledger_enter(Ledger *ledger, const Effects *effects, const State *state, Knowledge *knowledge,
-                  const char *output, const Knowledge *parent);
+void campaign_enter(Campaign *campaign, const Effects *effects, const State *state,
+                    CacheEntry *entry, const char *output, const CacheEntry *parent);

@@ -1,52 +1,57 @@
-/* The end of a pass: its failures become findings in the results. */
+/* The end of a exploration: its failures become findings in the results. */
 #include "crashgen/campaign/exploration.h"
 #include "crashgen/model/recipe.h"
 #include "util/array.h"
 
-static bool place_failure(Pass *pass, Draft *draft, const Note *failure, GError **error)
+static bool place_failure(Exploration *exploration, LossSet *set, const CheckedState *failure,
+                          GError **error)
 {
-    Ledger *ledger = pass->ledger;
-    Judge *judge = pass->judge;
+    Campaign *campaign = exploration->campaign;
+    Evaluator *evaluator = exploration->evaluator;
     g_autoptr(GArray) losses =
-        recipe_read(judge->plan->effects, failure->cut, failure->recipe, error);
+        recipe_read(evaluator->plan->effects, failure->cut, failure->recipe, error);
     if (!losses)
         return false;
     g_autoptr(State) smallest = NULL;
-    const char *kind = failure->knowledge->verdict.kind;
-    const bool is_real = judge->plan->model->kernel;
-    Finding *finding = is_real ? findings_place_real(ledger->findings, judge, draft, failure->cut,
-                                                     losses, kind, &smallest)
-                               : findings_place(ledger->findings, judge, draft, failure->cut,
+    const char *kind = failure->entry->verdict.kind;
+    const bool is_real = campaign->options->source.observes;
+    Finding *finding = is_real ? findings_place_real(campaign->findings, evaluator, set,
+                                                     failure->cut, losses, kind, &smallest)
+                               : findings_place(campaign->findings, evaluator, set, failure->cut,
                                                 losses, kind, &smallest, error);
     if (!finding)
         return false;
     if (smallest) {
-        Knowledge *knowledge = is_real ? failure->knowledge : judge_recall(judge, smallest->digest);
+        CacheEntry *entry = is_real ? failure->entry : evaluator_entry(evaluator, smallest->digest);
         if (!is_real)
-            ledger_enter(ledger, judge->plan->effects, smallest, knowledge,
-                         knowledge->verdict.output, pass->parent);
-        results_queue_finding(
-            ledger->results,
-            &(FindingRow){finding->cause, kind,
-                          g_strconcat(pass->parent ? "in recovery: " : "", finding->summary, NULL),
-                          &knowledge->outcome, finding->size});
+            campaign_enter(campaign, evaluator->plan->effects, smallest, entry,
+                           entry->verdict.output, exploration->parent);
+        g_autofree char *summary =
+            g_strconcat(exploration->parent ? "in recovery: " : "", finding->summary, NULL);
+        campaign->sink->add_finding(campaign->sink, &(FindingReport){.cause = finding->cause,
+                                                                     .example = entry->outcome,
+                                                                     .kind = kind,
+                                                                     .summary = summary,
+                                                                     .size = finding->size});
     }
-    results_queue_membership(ledger->results, &failure->knowledge->outcome, finding->cause);
+    campaign->sink->file_under(campaign->sink, failure->entry->outcome, finding->cause);
     return true;
 }
 
-void pass_group_failures(Pass *pass)
+void exploration_group_failures(Exploration *exploration)
 {
-    Ledger *ledger = pass->ledger;
-    g_autoptr(Draft) draft = pass->failing->len ? draft_new(pass->judge->plan) : NULL;
-    if (draft && !pass->judge->checker->is_quick && !ledger->error) /* shrinking may take long */
-        ledger_save(ledger);
-    ledger->progress.is_shrinking = true;
-    ARRAY_EACH (const Note, failure, pass->failing) {
-        if (!ledger->error)
-            place_failure(pass, draft, failure, &ledger->error);
-        ledger_tick(ledger, pass->judge);
+    Campaign *campaign = exploration->campaign;
+    g_autoptr(LossSet) set =
+        exploration->failing->len ? loss_set_new(exploration->evaluator->plan) : NULL;
+    if (set && !exploration->evaluator->checker->is_quick &&
+        !campaign->error) /* shrinking may take long */
+        campaign_save(campaign, SAVE_IF_FREE);
+    campaign->progress.is_shrinking = true;
+    ARRAY_EACH (const CheckedState, failure, exploration->failing) {
+        if (!campaign->error)
+            place_failure(exploration, set, failure, &campaign->error);
+        campaign_tick(campaign, exploration->evaluator);
     }
-    ledger->progress.is_shrinking = false;
-    ledger_tick(ledger, pass->judge);
+    campaign->progress.is_shrinking = false;
+    campaign_tick(campaign, exploration->evaluator);
 }

@@ -20,11 +20,11 @@ typedef struct Checker Checker;
 
 struct Checker {
     /* Called from several threads at once. */
-    bool (*judge)(Checker *checker, const State *state, Verdict *verdict, GError **error);
+    bool (*check)(Checker *checker, const State *state, Verdict *verdict, GError **error);
     /* What it expects at the cut beyond the acks, which is part of the state. May be NULL. */
     Hash (*promises)(const Checker *checker, Seq cut);
     /* An error if its verdicts so far mean nothing. May be NULL. */
-    bool (*vouch)(const Checker *checker, GError **error);
+    bool (*validate)(const Checker *checker, GError **error);
     /* Runs once more, and gives what it wrote as a trace that goes on from the state. May be NULL.
      */
     Trace *(*record)(Checker *checker, const State *state, GError **error);
@@ -43,9 +43,9 @@ static inline Hash checker_promises(const Checker *checker, Seq cut)
     return checker->promises ? checker->promises(checker, cut) : 0;
 }
 
-static inline bool checker_vouch(const Checker *checker, GError **error)
+static inline bool checker_validate(const Checker *checker, GError **error)
 {
-    return !checker->vouch || checker->vouch(checker, error);
+    return !checker->validate || checker->validate(checker, error);
 }
 
 /* All that it takes to make a checker again. Results keep it. */

@@ -1,4 +1,6 @@
-#include "crashgen/check/command.h"
+/* The checker that is a shell command: it finds the state at the directory's own path, and passes
+ * it by exiting with 0. */
+#include "crashgen/check/registry.h"
 
 #include <stdatomic.h>
 
@@ -51,7 +53,7 @@ static Sandbox *run_on(CommandChecker *self, const Tree *tree, ReadLog *log, San
     return sandbox;
 }
 
-static bool judge(Checker *checker, const State *state, Verdict *verdict, GError **error)
+static bool check(Checker *checker, const State *state, Verdict *verdict, GError **error)
 {
     CommandChecker *self = (CommandChecker *)checker;
     if (self->reuse && reuse_find(self->reuse, &state->tree, verdict))
@@ -84,7 +86,7 @@ static Trace *record(Checker *checker, const State *state, GError **error)
     return trace;
 }
 
-static bool vouch(const Checker *checker, GError **error)
+static bool validate(const Checker *checker, GError **error)
 {
     const CommandChecker *self = (const CommandChecker *)checker;
     return self->has_looked ||
@@ -108,7 +110,10 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
 {
     CommandChecker *self = g_new(CommandChecker, 1);
     *self = (CommandChecker){
-        .checker = {.judge = judge, .vouch = vouch, .record = record, .free = command_checker_free},
+        .checker = {.check = check,
+                    .validate = validate,
+                    .record = record,
+                    .free = command_checker_free},
         .command = g_strdup(spec->argument ?: ""),
         .directory = fs_resolve_mount_point(spec->directory ?: plan->trace->directory),
         .trace = plan->trace,

@@ -1,10 +1,12 @@
-#include "crashgen/check/postgres_recovery.h"
+/* The checker for a whole data directory: the --check-wal rules, and the build's own recovery
+ * compared with the acks. Its argument is the bindir. Where both fail, the recovery names it. */
+#include "crashgen/check/registry.h"
 
 #include <inttypes.h>
 
-#include "crashgen/check/command.h"
-#include "crashgen/check/wal_rules.h"
-#include "workloads/postgres/cluster.h"
+#include "crashgen/check/postgres_build.h"
+#include "crashgen/check/registry.h"
+#include "util/scratch.h"
 
 /* A single-user server recovers and answers in one process. It is not shown the acks, so one run
  * serves for every state that gives it the same bytes. */
@@ -108,15 +110,15 @@ static void make_startable(const PostgresChecker *self, Tree *tree)
     }
 }
 
-static bool judge(Checker *checker, const State *state, Verdict *verdict, GError **error)
+static bool check(Checker *checker, const State *state, Verdict *verdict, GError **error)
 {
     const PostgresChecker *self = (PostgresChecker *)checker;
     g_auto(Tree) tree = tree_fork(&state->tree);
     make_startable(self, &tree);
     g_auto(Verdict) by_rules = {0};
     g_auto(Verdict) run = {0};
-    if (!self->rules->judge(self->rules, state, &by_rules, error) ||
-        !self->recovery->judge(self->recovery, &(State){.tree = tree}, &run, error))
+    if (!self->rules->check(self->rules, state, &by_rules, error) ||
+        !self->recovery->check(self->recovery, &(State){.tree = tree}, &run, error))
         return false;
     g_autoptr(GString) conclusion = g_string_new(NULL);
     const char *kind = classify(self, state, &run, conclusion) ?: by_rules.kind;
@@ -124,7 +126,8 @@ static bool judge(Checker *checker, const State *state, Verdict *verdict, GError
     if (kind)
         append_log(output, run.output);
     g_string_append(output, conclusion->str);
-    *verdict = (Verdict){kind, g_string_free(output, false), run.is_reused};
+    *verdict =
+        (Verdict){.kind = kind, .output = g_string_free(output, false), .is_reused = run.is_reused};
     return true;
 }
 
@@ -157,23 +160,35 @@ static Checker *recovery_new(const PostgresChecker *self, const CheckerSpec *spe
                                          self->user.uid, self->user.gid)
                        : g_strdup("");
     g_autofree char *command = g_strdup_printf(recovery_command, as_user, quoted);
-    return command_checker_new(&(CheckerSpec){"command", command, directory, spec->timeout,
-                                              spec->never_reuses, .ignores_times = true},
+    return command_checker_new(&(CheckerSpec){.type = "command",
+                                              .argument = command,
+                                              .directory = directory,
+                                              .timeout = spec->timeout,
+                                              .never_reuses = spec->never_reuses,
+                                              .ignores_times = true},
                                plan, error);
+}
+
+static bool make_parts(PostgresChecker *self, const CheckerSpec *spec, const Plan *plan,
+                       GError **error)
+{
+    if (!self->fingerprints->len)
+        return fail(error, "this is not a trace of `powercut postgres`");
+    self->rules = wal_rules_new(spec, plan, error);
+    self->scratch = self->rules ? scratch_new(NULL, error) : NULL;
+    self->recovery = self->scratch ? recovery_new(self, spec, plan, error) : NULL;
+    return self->recovery != NULL;
 }
 
 Checker *postgres_checker_new(const CheckerSpec *spec, const Plan *plan, GError **error)
 {
     g_auto(Cursor) cursor = cursor_new(plan->trace);
     PostgresChecker *self = g_new(PostgresChecker, 1);
-    *self =
-        (PostgresChecker){{.judge = judge, .promises = promises_at, .free = postgres_checker_free},
-                          .user = server_user(),
-                          .fingerprints = fingerprints_in(cursor_seek(&cursor, plan->trace->last))};
-    if ((self->fingerprints->len || fail(error, "this is not a trace of `powercut postgres`")) &&
-        (self->rules = wal_rules_new(spec, plan, error)) &&
-        (self->scratch = scratch_new(NULL, error)) &&
-        (self->recovery = recovery_new(self, spec, plan, error)))
+    *self = (PostgresChecker){
+        .checker = {.check = check, .promises = promises_at, .free = postgres_checker_free},
+        .user = server_user(),
+        .fingerprints = fingerprints_in(cursor_seek(&cursor, plan->trace->last))};
+    if (make_parts(self, spec, plan, error))
         return &self->checker;
     postgres_checker_free(&self->checker);
     return NULL;

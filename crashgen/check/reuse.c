@@ -83,8 +83,11 @@ static Hash answer(const Reuse *reuse, const Tree *tree, const Read *read)
 ReadLog *read_log_new(const Reuse *reuse, const Tree *tree)
 {
     ReadLog *log = g_new(ReadLog, 1);
-    *log = (ReadLog){reuse, tree, ARRAY_NEW(Observation), hash_table_new(NULL),
-                     g_string_chunk_new(1024)};
+    *log = (ReadLog){.reuse = reuse,
+                     .tree = tree,
+                     .observations = ARRAY_NEW(Observation),
+                     .asked = hash_table_new(NULL),
+                     .names = g_string_chunk_new(1024)};
     return log;
 }
 
@@ -164,7 +167,9 @@ bool reuse_find(Reuse *reuse, const Tree *tree, Verdict *verdict)
         g_array_set_size(paths, paths->len - 1);
         const Place *place = g_hash_table_lookup(reuse->places, &path);
         if (place && place->verdict) {
-            *verdict = (Verdict){place->verdict->kind, g_strdup(place->verdict->output), true};
+            *verdict = (Verdict){.kind = place->verdict->kind,
+                                 .output = g_strdup(place->verdict->output),
+                                 .is_reused = true};
             return true;
         }
         for (const Step *step = place ? place->steps : NULL; step; step = step->next)
@@ -205,5 +210,6 @@ void reuse_add(Reuse *reuse, const ReadLog *log, const Verdict *verdict)
     Place *end = place_at(reuse, path);
     if (!end->verdict)
         end->verdict =
-            g_memdup2(&(Verdict){verdict->kind, g_strdup(verdict->output), false}, sizeof *verdict);
+            g_memdup2(&(Verdict){.kind = verdict->kind, .output = g_strdup(verdict->output)},
+                      sizeof *verdict);
 }

@@ -1,5 +1,17 @@
 #include "crashgen/check/wal_log.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
+WalName wal_name(uint64_t segment_size, const char *prefix, uint64_t segment, const char *suffix)
+{
+    const uint64_t per_4gib = ((uint64_t)1 << 32) / segment_size;
+    WalName name;
+    snprintf(name.text, sizeof name.text, "%s00000001%08" PRIX32 "%08" PRIX32 "%s", prefix,
+             (uint32_t)(segment / per_4gib), (uint32_t)(segment % per_4gib), suffix);
+    return name;
+}
+
 static bool read_log(uint64_t segment_size, WalSegmentReader *read, void *context, Lsn from,
                      void *bytes, size_t length)
 {
@@ -13,24 +25,25 @@ static bool read_log(uint64_t segment_size, WalSegmentReader *read, void *contex
     return true;
 }
 
-Lsn wal_recover(const WalOptions *options, Lsn redo, WalSegmentReader *read,
+Lsn wal_recover(uint64_t segment_size, uint64_t salt, Lsn redo, WalSegmentReader *read,
                 WalRecordVisitor *visit, void *context)
 {
-    const uint64_t size = options->segment_size;
+
     g_autoptr(GByteArray) payload = g_byte_array_new();
     Lsn at = redo;
-    for (WalRecordHeader header; read_log(size, read, context, at, &header, sizeof header) &&
-                                 header.length <= WAL_MAX_RECORD;) {
+    for (WalRecordHeader header;
+         read_log(segment_size, read, context, at, &header, sizeof header) &&
+         header.length <= WAL_MAX_RECORD;) {
         g_byte_array_set_size(payload, (guint)header.length);
-        if (!read_log(size, read, context, at + sizeof header, payload->data, payload->len) ||
-            header.checksum !=
-                wal_record_header(options->salt, at, payload->data, payload->len).checksum)
+        if (!read_log(segment_size, read, context, at + sizeof header, payload->data,
+                      payload->len) ||
+            header.checksum != wal_record_header(salt, at, payload->data, payload->len).checksum)
             break;
         at += sizeof header + payload->len;
         if (payload->len)
             visit(context, at, payload->data, payload->len);
         else
-            at = lsn_round_up(at, size);
+            at = lsn_round_up(at, segment_size);
     }
     return at;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "crashgen/model/durability.h"
 #include "util/array.h"
 
 typedef struct {
@@ -72,7 +73,7 @@ static Segment *segment_for(Reader *reader, const char *name, bool is_new_file)
     return segment;
 }
 
-/* Until the end, in_force holds the changes. */
+/* While the trace is read, in_force holds the change at each cut. It is summed up at the end. */
 static void promise(const Reader *reader, Seq from, Hash term)
 {
     if (from <= reader->plan->trace->last)
@@ -133,8 +134,7 @@ static void sync_segment(gpointer ino, gpointer segment_pointer, gpointer reader
         SegmentWrite *write = &g_array_index(segment->writes, SegmentWrite,
                                              g_array_index(segment->unsynced, guint, i));
         const Op *op = trace_op(reader->plan->trace, write->seq);
-        if (op_syncs_range(sync) &&
-            (op->offset < sync->offset || op_range(op).to > op_range(sync).to))
+        if (!sync_covers(sync, op))
             continue;
         const Hash term = HASH_OF(hash_text(segment->name), op->offset, op->length,
                                   op->data ? hash_bytes(op->data, op->length) : 0);
@@ -145,14 +145,16 @@ static void sync_segment(gpointer ino, gpointer segment_pointer, gpointer reader
     }
 }
 
-/* The workload has asked for it, and the model may ask for more. */
+/* A .done is promised once the workload has synced its directory and the model holds it durable. */
 static void sync_status_directory(Reader *reader)
 {
     const Plan *plan = reader->plan;
     for (guint i = 0; i < reader->unsynced_done->len; i++) {
         Segment *segment = reader->unsynced_done->pdata[i];
         const Seq by_model =
-            segment->done_at ? plan->durable_at[plan->effects->through[segment->done_at - 1]] : 0;
+            segment->done_at
+                ? plan->durable_at[effects_of_op(plan->effects, segment->done_at).first]
+                : 0;
         segment->done_durable_at = MAX(reader->seq, by_model);
     }
     g_ptr_array_set_size(reader->unsynced_done, 0);
@@ -217,12 +219,15 @@ WalPromises *wal_promises_new(const Plan *plan, GError **error)
 {
     const Trace *trace = plan->trace;
     WalPromises *promises = g_new(WalPromises, 1);
-    *promises = (WalPromises){g_hash_table_new_full(g_str_hash, g_str_equal, NULL, segment_free),
-                              g_ptr_array_new(), 0, g_new0(Hash, trace->last + 1)};
+    *promises =
+        (WalPromises){.by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, segment_free),
+                      .dropped = g_ptr_array_new(),
+                      .in_force = g_new0(Hash, trace->last + 1)};
     g_autoptr(GHashTable) by_ino = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) unsynced_done = g_ptr_array_new();
     g_auto(Cursor) cursor = cursor_new(trace);
-    Reader reader = {promises, plan, 0, by_ino, unsynced_done};
+    Reader reader = {
+        .promises = promises, .plan = plan, .by_ino = by_ino, .unsynced_done = unsynced_done};
     read_start(&reader, trace_start(trace));
     for (reader.seq = 1; reader.seq <= trace->last; reader.seq++)
         read_op(&reader, cursor_seek(&cursor, reader.seq), trace_op(trace, reader.seq));

@@ -1,17 +1,18 @@
+/* For the built-in WAL: the --check-wal rules, then a recovery compared with the acks. Those are
+ * "commit END" and "redo LSN", as the simulator writes them. */
 #include <inttypes.h>
 
+#include "crashgen/check/registry.h"
 #include "crashgen/check/wal_log.h"
 #include "crashgen/check/wal_promises.h"
-#include "crashgen/check/wal_rules.h"
 #include "util/array.h"
-#include "workloads/wal/simulator.h"
 
 typedef struct {
     Checker checker;
     Checker *rules;
-    WalOptions wal;
+    uint64_t segment_size;
     Lsn start;
-} LabChecker;
+} WalRecovery;
 
 typedef struct {
     const Tree *tree;
@@ -35,53 +36,52 @@ static void note_record(void *context, Lsn end, const void *payload, size_t leng
 }
 
 /* What is wrong, or NULL. */
-static char *recover_and_compare(const LabChecker *self, const Tree *tree)
+static char *recover_and_compare(const WalRecovery *self, const Tree *tree)
 {
     g_autofree char *acks = inode_text(tree_inode(tree, INO_ACKS));
     const char *checkpoint = g_strrstr(acks, "redo ");
     const Lsn redo =
         checkpoint ? g_ascii_strtoull(checkpoint + strlen("redo "), NULL, 10) : self->start;
     g_autoptr(GHashTable) ends = g_hash_table_new(NULL, NULL);
-    const Lsn end =
-        wal_recover(&self->wal, redo, read_segment, note_record, &(Recovery){tree, ends});
+    const Lsn end = wal_recover(self->segment_size, 0, redo, read_segment, note_record,
+                                &(Recovery){tree, ends});
     for (char *at = acks; (at = strstr(at, "commit "));) {
         const Lsn commit = g_ascii_strtoull(at + strlen("commit "), &at, 10);
         if (commit > redo && !g_hash_table_contains(ends, GSIZE_TO_POINTER(commit)))
             return g_strdup_printf(
                 "recovery stops at %" PRIu64 " in %s, without the acknowledged commit %" PRIu64
                 "\n",
-                end, wal_name(self->wal.segment_size, "", end / self->wal.segment_size, "").text,
-                commit);
+                end, wal_name(self->segment_size, "", end / self->segment_size, "").text, commit);
     }
     return NULL;
 }
 
-static bool judge(Checker *checker, const State *state, Verdict *verdict, GError **error)
+static bool check(Checker *checker, const State *state, Verdict *verdict, GError **error)
 {
-    const LabChecker *self = (LabChecker *)checker;
-    if (!self->rules->judge(self->rules, state, verdict, error))
+    const WalRecovery *self = (WalRecovery *)checker;
+    if (!self->rules->check(self->rules, state, verdict, error))
         return false;
     g_autofree char *loss = recover_and_compare(self, &state->tree);
     if (loss) {
         g_autofree char *by_rules = verdict->output;
-        *verdict = (Verdict){verdict->kind ?: "lost-commit",
-                             g_strconcat(by_rules ?: "", loss, NULL), false};
+        *verdict = (Verdict){.kind = verdict->kind ?: "lost-commit",
+                             .output = g_strconcat(by_rules ?: "", loss, NULL)};
     }
     return true;
 }
 
 static Hash promises_at(const Checker *checker, Seq cut)
 {
-    return checker_promises(((const LabChecker *)checker)->rules, cut);
+    return checker_promises(((const WalRecovery *)checker)->rules, cut);
 }
 
-static void lab_checker_free(Checker *checker)
+static void wal_recovery_free(Checker *checker)
 {
-    checker_free(((LabChecker *)checker)->rules);
+    checker_free(((WalRecovery *)checker)->rules);
     g_free(checker);
 }
 
-Checker *lab_checker_new(const CheckerSpec *spec, const Plan *plan, GError **error)
+Checker *wal_recovery_new(const CheckerSpec *spec, const Plan *plan, GError **error)
 {
     const Tree *start = trace_start(plan->trace);
     uint64_t size = 0, count = 0;
@@ -97,11 +97,13 @@ Checker *lab_checker_new(const CheckerSpec *spec, const Plan *plan, GError **err
     Checker *rules = wal_rules_new(spec, plan, error);
     if (!rules)
         return NULL;
-    LabChecker *self = g_new(LabChecker, 1);
-    *self = (LabChecker){
-        {.judge = judge, .promises = promises_at, .free = lab_checker_free, .is_quick = true},
-        rules,
-        {.segment_size = size},
-        count * size};
+    WalRecovery *self = g_new(WalRecovery, 1);
+    *self = (WalRecovery){.checker = {.check = check,
+                                      .promises = promises_at,
+                                      .free = wal_recovery_free,
+                                      .is_quick = true},
+                          .rules = rules,
+                          .segment_size = size,
+                          .start = count * size};
     return &self->checker;
 }

@@ -1,13 +1,13 @@
+/* --check-wal: the rules of a pg_wal directory, judged against what the trace promised. It needs no
+ * server and parses no WAL record. */
 /* Each rule returns how it is broken, or NULL. */
-#include "crashgen/check/wal_rules.h"
+#include "crashgen/check/registry.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "crashgen/check/wal_promises.h"
 #include "util/array.h"
-
-enum { BLOCK = 4096 };
 
 typedef struct {
     Checker checker;
@@ -54,9 +54,9 @@ static char *describe_lost(const WalRules *rules, const Segment *segment, const 
 static const SegmentWrite *broken_in_block(const WalRules *rules, const Segment *segment, Seq cut,
                                            const Inode *file, Range block)
 {
-    static const uint8_t zeros[BLOCK];
-    uint8_t buffer[BLOCK];
-    bool is_matched[BLOCK] = {false};
+    static const uint8_t zeros[BLOCK_BYTES];
+    uint8_t buffer[BLOCK_BYTES];
+    bool is_matched[BLOCK_BYTES] = {false};
     const uint8_t *found = extents_view(file->content, block, buffer);
     for (guint i = segment->writes->len; i-- > 0;) {
         const SegmentWrite *write = &g_array_index(segment->writes, SegmentWrite, i);
@@ -95,9 +95,10 @@ static char *check_segment_bytes(const WalRules *rules, const State *state, cons
         extents_diff(tree_inode(&state->intact, entry->ino)->content, file->content);
     ARRAY_PUSH(suspects, Range, file->size, MAX_FILE_SIZE);
     ARRAY_EACH (const Range, range, suspects)
-        for (uint64_t at = range->from, end = MIN(range->to, synced->high); at < end; at += BLOCK) {
+        for (uint64_t at = range->from, end = MIN(range->to, synced->high); at < end;
+             at += BLOCK_BYTES) {
             const SegmentWrite *write = broken_in_block(rules, segment, state->cut, file,
-                                                        (Range){at, MIN(at + BLOCK, end)});
+                                                        (Range){at, MIN(at + BLOCK_BYTES, end)});
             if (write)
                 return describe_lost(rules, segment, write, "lacks WAL that was synced");
         }
@@ -152,7 +153,7 @@ static const struct {
     {"unarchived", check_segment_archived, true},
 };
 
-static bool judge(Checker *checker, const State *state, Verdict *verdict, GError **error)
+static bool check(Checker *checker, const State *state, Verdict *verdict, GError **error)
 {
     const WalRules *rules = (WalRules *)checker;
     for (size_t i = 0; i < G_N_ELEMENTS(rules_in_order); i++) {
@@ -162,7 +163,7 @@ static bool judge(Checker *checker, const State *state, Verdict *verdict, GError
                                ? rules_in_order[i].check(rules, state, entry.item)
                                : NULL;
             if (breach) {
-                *verdict = (Verdict){rules_in_order[i].kind, breach, false};
+                *verdict = (Verdict){.kind = rules_in_order[i].kind, .output = breach};
                 return true;
             }
         }
@@ -170,7 +171,7 @@ static bool judge(Checker *checker, const State *state, Verdict *verdict, GError
     char *breach = NULL;
     for (guint i = 0; !breach && i < rules->promises->dropped->len; i++)
         breach = check_awaited(state, rules->promises->dropped->pdata[i]);
-    *verdict = (Verdict){breach ? "unarchived" : NULL, breach, false};
+    *verdict = (Verdict){.kind = breach ? "unarchived" : NULL, .output = breach};
     return true;
 }
 
@@ -191,9 +192,11 @@ Checker *wal_rules_new(const CheckerSpec *spec, const Plan *plan, GError **error
     if (!promises)
         return NULL;
     WalRules *rules = g_new(WalRules, 1);
-    *rules = (WalRules){
-        {.judge = judge, .promises = promises_at, .free = wal_rules_free, .is_quick = true},
-        plan->trace,
-        promises};
+    *rules = (WalRules){.checker = {.check = check,
+                                    .promises = promises_at,
+                                    .free = wal_rules_free,
+                                    .is_quick = true},
+                        .trace = plan->trace,
+                        .promises = promises};
     return &rules->checker;
 }

@@ -6,7 +6,6 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "fs/record/recording.h"
 #include "trace/disk/export.h"
 #include "trace/disk/replay.h"
 
@@ -47,7 +46,7 @@ static uint64_t image_size(const Trace *trace)
         data += is_filled(inode.item) ? inode.item->size : 0;
     for (Seq seq = trace->first; seq <= trace->last; seq++) {
         const Op *op = trace_op(trace, seq);
-        data += op->kind == OP_WRITE || op->kind == OP_FALLOCATE ? op->length + 4096 : 0;
+        data += op_class(op) == OP_CLASS_CONTENT && op_has_range(op) ? op->length + BLOCK_BYTES : 0;
     }
     return (BASE + 3 * data + (uint64_t)trace->last_ino * PER_INODE) / ROUNDING * ROUNDING;
 }
@@ -59,13 +58,13 @@ static Fd mount_image(const char *directory, const VolumeOptions *volume, GError
     return volume_mount(volume, image, error);
 }
 
-bool blocks_prepare(const char *directory, const VolumeOptions *volume, const Trace *trace,
-                    GError **error)
+static bool prepare_image(const char *directory, const VolumeOptions *volume, const Trace *trace,
+                          GError **error)
 {
     g_autofree char *path = g_build_filename(directory, IMAGE_NAME, NULL);
-    g_auto(Fd) root = volume_format(volume, path, image_size(trace), error)
-                          ? mount_image(directory, volume, error)
-                          : -1;
+    if (!volume_format(volume, path, image_size(trace), error))
+        return false;
+    g_auto(Fd) root = mount_image(directory, volume, error);
     if (root < 0)
         return false;
     if (mkdirat(root, SUBJECT_NAME, S_IRWXU) != 0 || mknodat(root, BYSTANDER_NAME, S_IFREG, 0) != 0)
@@ -84,79 +83,114 @@ typedef struct {
     Fd root;
     Replay *replay;
     GRand *random;
-} Rehearsal;
+} Replayer;
 
 /* Of one recently written file, or one block of it. */
-static void write_back(const Rehearsal *rehearsal, Seq now)
+static void write_back(const Replayer *replayer, Seq now)
 {
-    enum { RECENT = 8, BLOCK = 4096 };
+    enum { RECENT = 8 };
     const Seq first = MAX(1, now - RECENT);
-    const Op *op = trace_op(rehearsal->trace, g_rand_int_range(rehearsal->random, first, now + 1));
-    g_auto(Fd) fd = replay_open(rehearsal->replay, op->ino, O_RDONLY);
-    const bool is_one_block = op->kind == OP_WRITE && g_rand_boolean(rehearsal->random);
+    const Op *op = trace_op(replayer->trace, g_rand_int_range(replayer->random, first, now + 1));
+    g_auto(Fd) fd = replay_open(replayer->replay, op->ino, O_RDONLY);
+    const bool is_one_block = op->kind == OP_WRITE && g_rand_boolean(replayer->random);
     const uint64_t offset =
-        is_one_block ? op->offset + g_rand_int(rehearsal->random) % op->length : 0;
+        is_one_block ? op->offset + g_rand_int(replayer->random) % op->length : 0;
     sync_file_range(fd, (off_t)offset, is_one_block,
                     SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
 }
 
 /* On ext4 and xfs this commits the journal. On btrfs it writes out the log of earlier syncs. */
-static void sync_bystander(const Rehearsal *rehearsal, Seq now)
+static void sync_bystander(const Replayer *replayer, Seq now)
 {
-    g_auto(Fd) fd = openat(rehearsal->root, BYSTANDER_NAME, O_RDONLY | O_CLOEXEC);
+    g_auto(Fd) fd = openat(replayer->root, BYSTANDER_NAME, O_RDONLY | O_CLOEXEC);
     if (fchmod(fd, (mode_t)now & ACCESSPERMS) == 0)
         fsync(fd);
 }
 
-static void commit_journal(const Rehearsal *rehearsal, Seq now)
+static void commit_journal(const Replayer *replayer, Seq now)
 {
     uint64_t transaction;
-    if (ioctl(rehearsal->root, BTRFS_IOC_START_SYNC, &transaction) == 0)
-        ioctl(rehearsal->root, BTRFS_IOC_WAIT_SYNC, &transaction);
+    if (ioctl(replayer->root, BTRFS_IOC_START_SYNC, &transaction) == 0)
+        ioctl(replayer->root, BTRFS_IOC_WAIT_SYNC, &transaction);
     else
-        sync_bystander(rehearsal, now);
+        sync_bystander(replayer, now);
 }
 
-static void act_by_chance(const Rehearsal *rehearsal, Seq now)
+static void act_by_chance(const Replayer *replayer, Seq now)
 {
-    static void (*const acts[])(const Rehearsal *, Seq) = {write_back, write_back, commit_journal,
-                                                           commit_journal, sync_bystander};
-    while (now >= rehearsal->background->first &&
-           g_rand_double(rehearsal->random) < rehearsal->background->chance)
-        acts[g_rand_int_range(rehearsal->random, 0, G_N_ELEMENTS(acts))](rehearsal, now);
+    static void (*const acts[])(const Replayer *, Seq) = {write_back, write_back, commit_journal,
+                                                          commit_journal, sync_bystander};
+    while (now >= replayer->background->first &&
+           g_rand_double(replayer->random) < replayer->background->chance)
+        acts[g_rand_int_range(replayer->random, 0, G_N_ELEMENTS(acts))](replayer, now);
 }
 
-static bool rehearse(void *context, GError **error)
+static bool replay_on_image(const void *context, const void *background, GError **error)
 {
-    Rehearsal *rehearsal = context;
-    g_autofree char *path = g_build_filename(rehearsal->directory, ACKS_NAME, NULL);
+    Replayer own = *(const Replayer *)context, *replayer = &own;
+    replayer->background = background;
+    g_autofree char *path = g_build_filename(replayer->directory, ACKS_NAME, NULL);
     g_auto(Fd) acks = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    g_auto(Fd) root = rehearsal->root = mount_image(rehearsal->directory, rehearsal->volume, error);
+    g_auto(Fd) root = replayer->root = mount_image(replayer->directory, replayer->volume, error);
     if (root < 0)
         return false;
     g_auto(Fd) subject = openat(root, SUBJECT_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    g_autoptr(Replay) replay = rehearsal->replay = replay_new(rehearsal->trace, subject);
-    g_autoptr(GRand) random = rehearsal->random = g_rand_new_with_seed(rehearsal->background->seed);
+    g_autoptr(Replay) replay = replayer->replay = replay_new(replayer->trace, subject);
+    g_autoptr(GRand) random = replayer->random = g_rand_new_with_seed(replayer->background->seed);
     bool ok = dprintf(acks, "0\n") > 0;
-    for (Seq seq = 1; ok && seq <= rehearsal->background->last; seq++) {
-        if (seq == rehearsal->background->commit_before)
+    for (Seq seq = 1; ok && seq <= replayer->background->last; seq++) {
+        if (seq == replayer->background->commit_before)
             syncfs(root);
         /* A change may be on the disk before its call returns, but a sync promises only then. */
-        const bool is_sync = op_is_sync(trace_op(rehearsal->trace, seq));
+        const bool is_sync = op_is_sync(trace_op(replayer->trace, seq));
         ok = is_sync || dprintf(acks, "%d\n", seq) > 0;
         if (!replay_op(replay, seq, error))
             return false;
         ok = ok && (!is_sync || dprintf(acks, "%d\n", seq) > 0);
-        act_by_chance(rehearsal, seq);
+        act_by_chance(replayer, seq);
     }
     /* This stands for the writeback that comes in the end. The unmount is of no interest. */
     return (ok && syncfs(root) == 0 && dprintf(acks, "-1\n") > 0) ||
            fail_errno(error, "cannot replay the trace");
 }
 
-Trace *blocks_record(const char *directory, const VolumeOptions *volume, const Trace *trace,
-                     const Background *background, GError **error)
+/* The arguments are the directory, the type of filesystem and its mount options. */
+static int serve_replays(char **arguments)
 {
-    return record_function(directory, rehearse, &(Rehearsal){directory, volume, trace, background},
-                           error);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(BUILTIN_INPUT_FD, false, &error);
+    g_autoptr(GBytes) file = mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+    g_autoptr(Trace) trace = file ? trace_parse(file, NULL, &error) : NULL;
+    if (!trace) {
+        note("%s", error->message);
+        return 1;
+    }
+    const VolumeOptions volume = {.type = arguments[1], .mount_options = arguments[2]};
+    const Replayer replayer = {.directory = arguments[0], .volume = &volume, .trace = trace};
+    return builtin_serve(replay_on_image, &replayer, sizeof(Background));
+}
+HELPER(replay_helper, "replayer", serve_replays);
+
+Builtin *blocks_prepare(const char *directory, const VolumeOptions *volume, const Trace *trace,
+                        GError **error)
+{
+    g_auto(Fd) copy = file_open_scratch(error);
+    if (copy < 0)
+        return NULL;
+    size_t size;
+    const void *bytes = g_bytes_get_data(trace->file, &size);
+    if (!file_write_at(copy, bytes, size, 0)) {
+        error_set(error, errno, "cannot copy the trace to %s", g_get_tmp_dir());
+        return NULL;
+    }
+    const char *arguments[] = {directory, volume->type, volume->mount_options ?: "", NULL};
+    g_autoptr(Builtin) replayer = builtin_start(&replay_helper, arguments, copy, error);
+    return replayer && prepare_image(directory, volume, trace, error) ? g_steal_pointer(&replayer)
+                                                                      : NULL;
+}
+
+Trace *blocks_record(Builtin *replayer, const char *directory, const Background *background,
+                     GError **error)
+{
+    return builtin_record(replayer, directory, background, sizeof *background, error);
 }

@@ -6,15 +6,15 @@
 #pragma once
 
 #include "crashgen/kernel/volume.h"
-#include "trace/format/trace.h"
+#include "fs/record/builtin.h"
 
 #define IMAGE_NAME "image"
 /* In the filesystem: where the trace's tree is. */
 #define SUBJECT_NAME "subject"
 
-/* Makes the image in `directory`, holding the trace's starting tree. */
-bool blocks_prepare(const char *directory, const VolumeOptions *volume, const Trace *trace,
-                    GError **error);
+/* Makes the image in `directory`, holding the trace's starting tree. Returns what replays it. */
+Builtin *blocks_prepare(const char *directory, const VolumeOptions *volume, const Trace *trace,
+                        GError **error);
 
 /* What a real system does by itself is done at random after the operations from `first` on. */
 typedef struct {
@@ -25,5 +25,5 @@ typedef struct {
 } Background;
 
 /* Replays up to background->last. The image is left as it was. */
-Trace *blocks_record(const char *directory, const VolumeOptions *volume, const Trace *trace,
-                     const Background *background, GError **error);
+Trace *blocks_record(Builtin *replayer, const char *directory, const Background *background,
+                     GError **error);

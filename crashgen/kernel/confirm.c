@@ -1,6 +1,6 @@
 #include "crashgen/kernel/confirm.h"
 
-#include "crashgen/kernel/infer.h"
+#include "crashgen/triage/infer.h"
 #include "util/interrupt.h"
 
 enum {
@@ -12,7 +12,7 @@ enum {
 };
 
 typedef struct {
-    Judge *judge;
+    Evaluator *evaluator;
     Confirmation *confirmation;
     GError *error;
 } Inquiry;
@@ -22,31 +22,31 @@ static Offer check_real_state(void *context, State *offered)
     Inquiry *inquiry = context;
     Confirmation *confirmation = inquiry->confirmation;
     g_autoptr(State) state = offered;
-    judge_identify(inquiry->judge, state);
-    if (judge_recall(inquiry->judge, state->digest)->has_verdict)
+    evaluator_identify(inquiry->evaluator, state);
+    if (evaluator_entry(inquiry->evaluator, state->digest)->has_verdict)
         return OFFER_SEEN;
-    const Knowledge *known = judge_state(inquiry->judge, state, &inquiry->error);
+    const CacheEntry *known = evaluator_check(inquiry->evaluator, state, &inquiry->error);
     if (!known)
         return OFFER_STOP;
     confirmation->states++;
     if (!known->verdict.kind)
         return OFFER_NEW;
-    g_autoptr(Draft) draft = draft_new(inquiry->judge->plan);
-    losses_infer(draft, &inquiry->judge->cursor, state);
+    g_autoptr(LossSet) set = loss_set_new(inquiry->evaluator->plan);
+    losses_infer(set, &inquiry->evaluator->cursor, state);
     confirmation->verdict = (Verdict){known->verdict.kind, g_strdup(known->verdict.output), false};
     confirmation->failing = g_steal_pointer(&state);
     return OFFER_STOP;
 }
 
-bool confirm_on_kernel(Judge *judge, const State *failure, const VolumeOptions *volume,
+bool confirm_on_kernel(Evaluator *evaluator, const State *failure, const VolumeOptions *volume,
                        Confirmation *confirmation, GError **error)
 {
-    const Effects *effects = judge->plan->effects;
+    const Effects *effects = evaluator->plan->effects;
     const Seq first_lost =
         failure->losses->len
             ? effect_at(effects, g_array_index(failure->losses, Loss, 0).effect)->seq
             : failure->cut;
-    Inquiry inquiry = {judge, confirmation, NULL};
+    Inquiry inquiry = {evaluator, confirmation, NULL};
     confirmation->tried = (KernelSearch){
         .effects = effects,
         .volume = *volume,

@@ -12,7 +12,7 @@ typedef struct {
 } Confirmation;
 
 /* Looks for a real crash state, at the cuts near that of `failure`, that the checker fails. */
-bool confirm_on_kernel(Judge *judge, const State *failure, const VolumeOptions *volume,
+bool confirm_on_kernel(Evaluator *evaluator, const State *failure, const VolumeOptions *volume,
                        Confirmation *confirmation, GError **error);
 void confirmation_clear(Confirmation *confirmation);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Confirmation, confirmation_clear)

@@ -15,7 +15,6 @@ typedef struct {
     unsigned images_per_replay;
     /* Takes over the state, which has a patch and no digest. */
     Offer (*offer)(void *context, State *state);
-    void (*pause)(void *context); /* returns once no other thread is at work; may be NULL */
     void *context;
 
     /* What was tried. */

@@ -6,6 +6,8 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 
+#include "trace/tree/tree.h"
+
 typedef struct {
     const char *type, *package;
     const char *mkfs_options; /* what a large disk would get, and nothing left for the background */
@@ -72,9 +74,11 @@ static Fd attach_loop(Fd image, char **path)
     enum { RACES = 1000 };
     g_auto(Fd) control = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
     const struct loop_config config = {
-        .fd = (uint32_t)image, .block_size = 4096, .info.lo_flags = LO_FLAGS_AUTOCLEAR};
-    for (int attempt = 0, number;
-         attempt < RACES && (number = ioctl(control, LOOP_CTL_GET_FREE)) >= 0; attempt++) {
+        .fd = (uint32_t)image, .block_size = BLOCK_BYTES, .info.lo_flags = LO_FLAGS_AUTOCLEAR};
+    for (int attempt = 0; attempt < RACES; attempt++) {
+        const int number = ioctl(control, LOOP_CTL_GET_FREE);
+        if (number < 0)
+            break;
         g_free(*path);
         *path = g_strdup_printf("/dev/loop%d", number);
         Fd device = open(*path, O_RDWR | O_CLOEXEC);

@@ -140,7 +140,7 @@ static uint64_t sector_ceiling(const Splitter *splitter, uint64_t offset)
 /* A write puts new data in pages, and where it covers an aligned pair of them, in one folio. */
 static bool continues_folio(const Op *op, uint64_t offset)
 {
-    enum { PAGE = 4096 };
+    enum { PAGE = BLOCK_BYTES };
     return offset % PAGE ||
            (offset % (2 * PAGE) && op->offset + PAGE <= offset && offset + PAGE <= op_range(op).to);
 }
@@ -177,39 +177,43 @@ static void split_hole(Splitter *splitter, const Inode *inode, Range range)
     intervals_set(&splitter->inodes[splitter->op->ino].allocated, whole, false);
 }
 
-static void split_content(Splitter *splitter)
+static void split_truncate(Splitter *splitter, const Inode *inode)
 {
     const Op *op = splitter->op;
-    const Inode *inode = tree_inode(splitter->tree, op->ino);
-    History *history = &splitter->inodes[op->ino];
-    const Range range = op_range(op);
-    history->largest_size = MAX(history->largest_size, inode->size);
-    if (op_syncs_range(op)) {
-        add(splitter, PART_FLOOR, (Range){inode->size, MIN(range.to, inode->size)});
-    } else if (op->kind == OP_TRUNCATE) {
-        const uint64_t last_sector_end = sector_ceiling(splitter, op->length);
-        split_data(splitter, inode, (Range){op->length, MIN(last_sector_end, inode->size)});
-        add(splitter, PART_TRUNCATE, (Range){inode->size, op->length});
-        intervals_set(&history->allocated, (Range){last_sector_end, MAX_FILE_SIZE}, false);
-    } else {
-        if (op->kind == OP_WRITE) {
-            if (op->data || range.from < history->largest_size) /* new zeros are only a size */
-                split_data(splitter, inode, range);
-            intervals_set(
-                &history->allocated,
-                (Range){sector_floor(splitter, range.from), sector_ceiling(splitter, range.to)},
-                true);
-        } else if (op_fallocate_zeroes(op)) {
-            split_hole(splitter, inode, range);
-        }
-        /* Within the file, too, a fallocate can set a size: the growth before it may be lost. */
-        const bool is_inside = range.to <= inode->size;
-        if (op->kind == OP_WRITE ? !is_inside
-                                 : op_fallocate_grows(op) || (is_inside && op_fallocate_zeroes(op)))
-            add(splitter, PART_GROW, (Range){inode->size, range.to});
-    }
+    const uint64_t last_sector_end = sector_ceiling(splitter, op->length);
+    split_data(splitter, inode, (Range){op->length, MIN(last_sector_end, inode->size)});
+    add(splitter, PART_TRUNCATE, (Range){inode->size, op->length});
+    intervals_set(&splitter->inodes[op->ino].allocated, (Range){last_sector_end, MAX_FILE_SIZE},
+                  false);
 }
 
+static void split_write(Splitter *splitter, const Inode *inode)
+{
+    const Op *op = splitter->op;
+    History *history = &splitter->inodes[op->ino];
+    const Range range = op_range(op);
+    if (op->data || range.from < history->largest_size) /* new zeros are only a size */
+        split_data(splitter, inode, range);
+    intervals_set(&history->allocated,
+                  (Range){sector_floor(splitter, range.from), sector_ceiling(splitter, range.to)},
+                  true);
+    if (range.to > inode->size)
+        add(splitter, PART_GROW, (Range){inode->size, range.to});
+}
+
+static void split_fallocate(Splitter *splitter, const Inode *inode)
+{
+    const Op *op = splitter->op;
+    const Range range = op_range(op);
+    if (op_fallocate_zeroes(op))
+        split_hole(splitter, inode, range);
+    /* Within the file, too, it can set a size: the growth before it may be lost. */
+    if (op_fallocate_grows(op) || (range.to <= inode->size && op_fallocate_zeroes(op)))
+        add(splitter, PART_GROW, (Range){inode->size, range.to});
+}
+
+/* Sets is_lone on the growth of the write that was just split. A second write before the next sync
+ * takes it back. */
 static void find_lone_growth(Splitter *splitter)
 {
     History *history = &splitter->inodes[splitter->op->ino];
@@ -225,20 +229,54 @@ static void find_lone_growth(Splitter *splitter)
     history->is_dirty = true;
 }
 
-static void split(Splitter *splitter)
+static void split_content(Splitter *splitter)
 {
     const Op *op = splitter->op;
-    if (op_is_name(op))
-        split_name(splitter);
-    else if (op->kind == OP_CHMOD || op->kind == OP_CHOWN)
-        add(splitter, PART_ATTRIBUTE, (Range){0, 0});
-    else if (op_has_range(op) || op->kind == OP_TRUNCATE)
-        split_content(splitter);
-    if (op->kind == OP_WRITE) {
+    const Inode *inode = tree_inode(splitter->tree, op->ino);
+    History *history = &splitter->inodes[op->ino];
+    history->largest_size = MAX(history->largest_size, inode->size);
+    if (op->kind == OP_TRUNCATE) {
+        split_truncate(splitter, inode);
+    } else if (op->kind == OP_FALLOCATE) {
+        split_fallocate(splitter, inode);
+    } else {
+        g_assert(op->kind == OP_WRITE);
+        split_write(splitter, inode);
         find_lone_growth(splitter);
-    } else if (op->kind == OP_FSYNC || op->kind == OP_FDATASYNC) {
+    }
+}
+
+static void split_sync(Splitter *splitter)
+{
+    const Op *op = splitter->op;
+    if (op_syncs_range(op)) {
+        const uint64_t size = tree_inode(splitter->tree, op->ino)->size;
+        add(splitter, PART_FLOOR, (Range){size, MIN(op_range(op).to, size)});
+    } else if (!op_syncs_all(op)) {
         splitter->inodes[op->ino].is_dirty = false;
         splitter->inodes[op->ino].lone_growth = 0;
+    }
+}
+
+static void split(Splitter *splitter)
+{
+    switch (op_class(splitter->op)) {
+    case OP_CLASS_NAME:
+        split_name(splitter);
+        break;
+    case OP_CLASS_CONTENT:
+        split_content(splitter);
+        break;
+    case OP_CLASS_ATTRIBUTE:
+        add(splitter, PART_ATTRIBUTE, (Range){0, 0});
+        break;
+    case OP_CLASS_SYNC:
+        split_sync(splitter);
+        break;
+    case OP_CLASS_TIMES:
+    case OP_CLASS_FAILED_SYNC:
+    case OP_CLASS_ACK:
+        break;
     }
 }
 
@@ -250,7 +288,11 @@ static void split_all(Effects *effects)
     g_autoptr(GHashTable) last_on_sector = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autofree History *inodes = g_new0(History, trace->last_ino + 1);
     g_autofree uint8_t *buffer = g_malloc(effects->sector);
-    Splitter splitter = {effects, NULL, 0, NULL, inodes, last_on_name, last_on_sector, buffer};
+    Splitter splitter = {.effects = effects,
+                         .inodes = inodes,
+                         .last_on_name = last_on_name,
+                         .last_on_sector = last_on_sector,
+                         .buffer = buffer};
     /* A trace does not say which zeros of the starting tree were holes. */
     MAP_EACH (Inode, inode, cursor_seek(&cursor, 0)->inodes)
         intervals_set(&inodes[inode.key].allocated,
@@ -304,6 +346,7 @@ Effects *effects_new(const Trace *trace, uint32_t sector, GError **error)
                          .needs = g_array_sized_new(false, false, sizeof(EffectId), 1),
                          .through = g_new0(EffectId, trace->last + 1)};
     split_all(effects);
+    g_assert(effects->count < most);
     index_by_inode(effects);
     return effects;
 }
@@ -325,9 +368,12 @@ void effects_drop_syncs(Effects *effects, const char *seqs)
     g_free(effects->is_dropped);
     effects->is_dropped = seqs ? g_new0(bool, trace->last + 1) : NULL;
     char *rest = (char *)seqs;
-    for (uint64_t seq;
-         rest && (seq = g_ascii_strtoull(rest, &rest, 10)) && seq <= (uint64_t)trace->last;)
+    while (rest) {
+        const uint64_t seq = g_ascii_strtoull(rest, &rest, 10);
+        if (seq == 0 || seq > (uint64_t)trace->last)
+            break;
         effects->is_dropped[seq] = op_is_sync(trace_op(trace, (Seq)seq));
+    }
 }
 
 EffectList effects_of_inode(const Effects *effects, Ino ino, Seq cut)

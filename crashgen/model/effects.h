@@ -83,6 +83,21 @@ static inline const Op *effect_op(const Effects *effects, EffectId id)
     return trace_op(effects->trace, effect_at(effects, id)->seq);
 }
 
+/* Those of one operation are consecutive. */
+typedef struct {
+    EffectId first;
+    uint32_t count;
+} EffectRun;
+
+static inline EffectRun effects_of_op(const Effects *effects, Seq seq)
+{
+    const EffectId first = effects->through[seq - 1];
+    return (EffectRun){.first = first, .count = effects->through[seq] - first};
+}
+
+#define EFFECTS_OF_OP(id, effects, seq)                                                            \
+    for (EffectId id = (effects)->through[(seq)-1]; id < (effects)->through[seq]; id++)
+
 typedef struct {
     const EffectId *ids;
     uint32_t count;
@@ -101,12 +116,12 @@ EffectList effects_of_inode(const Effects *effects, Ino ino, Seq cut);
 
 static inline bool effect_is_name(const Effect *effect)
 {
-    return effect->part <= PART_OLD_NAME;
+    return effect->part == PART_NAME || effect->part == PART_OLD_NAME;
 }
 
 static inline bool effect_is_size(const Effect *effect)
 {
-    return effect->part >= PART_GROW;
+    return effect->part == PART_GROW || effect->part == PART_TRUNCATE || effect->part == PART_FLOOR;
 }
 
 /* The sector boundaries at which a growing size can stop: how many, and the nth from 0. */

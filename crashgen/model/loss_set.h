@@ -18,27 +18,27 @@ typedef struct {
     Fate *fates;     /* by effect; FATE_KEPT unless pending */
     GHashTable *stops;
     bool has_new_losses, has_new_keeps; /* since it was settled */
-} Draft;
+} LossSet;
 
-Draft *draft_new(const Plan *plan);
-void draft_free(Draft *draft);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Draft, draft_free)
+LossSet *loss_set_new(const Plan *plan);
+void loss_set_free(LossSet *set);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LossSet, loss_set_free)
 
 /* Opens the fate of all that is pending at the cut. */
-void draft_begin(Draft *draft, Seq cut);
+void loss_set_begin(LossSet *set, Seq cut);
 
 /* These leave alone an effect that is not open. Between a keep and a loss, settle. */
-void draft_keep(Draft *draft, EffectId id);
-void draft_lose(Draft *draft, Loss loss);
-void draft_keep_op(Draft *draft, Seq seq);
-void draft_lose_op(Draft *draft, Seq seq);
+void loss_set_keep(LossSet *set, EffectId id);
+void loss_set_lose(LossSet *set, Loss loss);
+void loss_set_keep_op(LossSet *set, Seq seq);
+void loss_set_lose_op(LossSet *set, Seq seq);
 
 /* Draws the consequences: what a kept effect needs is kept, what needs a lost one is lost. */
-void draft_settle(Draft *draft);
+void loss_set_settle(LossSet *set);
 
 /* Settles, and returns the Losses if what is still open is kept, or is lost. */
-GArray *draft_keep_rest(Draft *draft);
-GArray *draft_lose_rest(Draft *draft);
+GArray *loss_set_keep_rest(LossSet *set);
+GArray *loss_set_lose_rest(LossSet *set);
 
 /* The losses that come with these at the cut. What is durable by then is not lost. */
-GArray *draft_complete(Draft *draft, Seq cut, const GArray *losses);
+GArray *loss_set_complete(LossSet *set, Seq cut, const GArray *losses);

@@ -18,9 +18,14 @@ static Seq posix_durable_at(const NextSyncs *next)
         return MAX(next->directory, next->old_directory);
     case PART_ATTRIBUTE:
         return MIN(next->fsync, next->range_sync);
-    default:
-        return MIN(next->any_sync, next->range_sync);
+    case PART_DATA:
+    case PART_HOLE:
+    case PART_GROW:
+    case PART_TRUNCATE:
+    case PART_FLOOR:
+        break;
     }
+    return MIN(next->any_sync, next->range_sync);
 }
 
 /* strict: posix, but a rename also takes an fsync, not an fdatasync, of what was renamed. */
@@ -115,26 +120,27 @@ static Seq btrfs_durable_at(const NextSyncs *next)
 }
 
 const Model all_models[] = {
-    {"process", process_durable_at},
-    {"ext4", ext4_durable_at, journaled_order},
-    {"xfs", xfs_durable_at, xfs_order},
-    {"btrfs", btrfs_durable_at, btrfs_order, .has_sync_log = true},
-    {"posix", posix_durable_at},
-    {"strict", strict_durable_at, .rename_needs_file_sync = true},
-    {"kernel-ext4", posix_durable_at, .kernel = "ext4"},
-    {"kernel-xfs", posix_durable_at, .kernel = "xfs"},
-    {"kernel-btrfs", posix_durable_at, .kernel = "btrfs"},
+    {.name = "process", .durable_at = process_durable_at},
+    {.name = "ext4",
+     .durable_at = ext4_durable_at,
+     .order = journaled_order,
+     .is_filesystem = true},
+    {.name = "xfs", .durable_at = xfs_durable_at, .order = xfs_order, .is_filesystem = true},
+    {.name = "btrfs",
+     .durable_at = btrfs_durable_at,
+     .order = btrfs_order,
+     .has_sync_log = true,
+     .is_filesystem = true},
+    {.name = "posix", .durable_at = posix_durable_at},
+    {.name = "strict", .durable_at = strict_durable_at},
     {0},
 };
 
 const Model *model_named(const char *name, GError **error)
 {
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (const Model *model = all_models; model->name; model++) {
+    for (const Model *model = all_models; model->name; model++)
         if (g_ascii_strcasecmp(name, model->name) == 0)
             return model;
-        g_string_append_printf(known, "%s%s", known->len ? ", " : "", model->name);
-    }
-    error_set(error, 0, "there is no model '%s'; the models are %s", name, known->str);
+    error_set(error, 0, "there is no model '%s'", name);
     return NULL;
 }

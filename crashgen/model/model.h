@@ -34,9 +34,8 @@ typedef struct {
     /* A sync writes a log of its own instead of committing the journal. So it makes nothing
      * earlier durable, and what the log has touched can overtake the journal. */
     bool has_sync_log;
-    bool rename_needs_file_sync;
-    /* The filesystem that makes the states for real. The rules then only help to explain them. */
-    const char *kernel;
+
+    bool is_filesystem; /* its name is that of a real one */
 } Model;
 
 /* Ended by a model with no name. */

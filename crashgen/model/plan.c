@@ -8,7 +8,7 @@
 #include "trace/tree/intervals.h"
 #include "util/array.h"
 
-enum { BLOCK = 256 };
+enum { GROUP = 256 /* effects to an entry of latest_in_group */ };
 
 /* 0 stands for none. */
 typedef struct {
@@ -23,7 +23,7 @@ static Seq or_never(Seq seq)
     return seq ?: SEQ_NEVER;
 }
 
-static void pass_sync(Upcoming *upcoming, const Op *op, Seq seq, uint64_t sector)
+static void meet_sync(Upcoming *upcoming, const Op *op, Seq seq, uint64_t sector)
 {
     if (op->kind == OP_FSYNC)
         upcoming->fsync = seq;
@@ -83,7 +83,12 @@ static bool is_dropped_before(const Upcoming *upcoming, const Effect *effect, Se
            or_never(intervals_at(upcoming->failing, effect->range.from)) < durable_at;
 }
 
-/* `committed_at` is when the journal up to here is durable. */
+/* Fixes when an effect is durable, given that the model says `at`. `committed_at` is when the
+ * journal up to here is.
+ *
+ * Invariant: an effect is durable no later than any that depends on it, and no earlier than its own
+ * operation. Effects are settled from the last to the first, and depend only on earlier ones, so
+ * durable_at[id] already holds the earliest time of its dependants. */
 static void settle_effect(Plan *plan, EffectId id, Seq at, Seq *committed_at)
 {
     const Order order = plan_order(plan, id);
@@ -96,15 +101,18 @@ static void settle_effect(Plan *plan, EffectId id, Seq at, Seq *committed_at)
         if (order & ORDER_AFTER_JOURNAL)
             *committed_at = MIN(*committed_at, at);
     }
+    g_assert(at >= effect_at(plan->effects, id)->seq);
     plan->durable_at[id] = at;
     const EffectList needs = effect_needs(plan->effects, id);
-    for (uint32_t i = 0; i < needs.count; i++)
+    for (uint32_t i = 0; i < needs.count; i++) {
+        g_assert(needs.ids[i] < id);
         plan->durable_at[needs.ids[i]] = MIN(plan->durable_at[needs.ids[i]], at);
-    plan->latest_in_block[id / BLOCK] = MAX(plan->latest_in_block[id / BLOCK], at);
+    }
+    plan->latest_in_group[id / GROUP] = MAX(plan->latest_in_group[id / GROUP], at);
 }
 
 /* A new inode's syncs count for the directory that it is made in, for as long as it stays there. */
-static void pass_name(Upcoming *inodes, const Op *op)
+static void meet_name(Upcoming *inodes, const Op *op)
 {
     const Upcoming *own = &inodes[op->ino];
     if (!op_makes_inode(op))
@@ -127,7 +135,7 @@ static void order_effects(Plan *plan)
     for (EffectId id = 0; id < effects_count(effects); id++) {
         const Effect *effect = effect_at(effects, id);
         plan->order[id] = plan->model->order(effect, effect_op(effects, id));
-        if (id == effects->through[effect->seq - 1])
+        if (id == effects_of_op(effects, effect->seq).first)
             plan->order[id] &= ~(ORDER_HOLDS_PREVIOUS | ORDER_NEEDS_PREVIOUS);
     }
     if (plan->model->has_sync_log)
@@ -139,7 +147,11 @@ Plan *plan_new(const Effects *effects, const Model *model)
     const Trace *trace = effects->trace;
     const uint32_t count = effects_count(effects);
     Plan *plan = g_new(Plan, 1);
-    *plan = (Plan){trace, effects, model, g_new(Seq, count + 1), g_new0(Seq, count / BLOCK + 1)};
+    *plan = (Plan){.trace = trace,
+                   .effects = effects,
+                   .model = model,
+                   .durable_at = g_new(Seq, count + 1),
+                   .latest_in_group = g_new0(Seq, count / GROUP + 1)};
     for (EffectId id = 0; id < count; id++)
         plan->durable_at[id] = SEQ_NEVER;
     g_autofree Upcoming *inodes = g_new0(Upcoming, trace->last_ino + 1);
@@ -154,7 +166,7 @@ Plan *plan_new(const Effects *effects, const Model *model)
         else if (op->kind == OP_FAILED_SYNC)
             intervals_set(&inodes[op->ino].failing, op_range(op), seq);
         else if (is_sync)
-            pass_sync(&inodes[op->ino], op, seq, effects->sector);
+            meet_sync(&inodes[op->ino], op, seq, effects->sector);
         if (is_sync && is_directory(trace, op->ino))
             directory_sync = seq;
         for (EffectId id = effects->through[seq]; id-- > effects->through[seq - 1];) {
@@ -164,7 +176,7 @@ Plan *plan_new(const Effects *effects, const Model *model)
                           is_dropped_before(&inodes[op->ino], effect, at) ? SEQ_NEVER : at,
                           &committed_at);
         }
-        pass_name(inodes, op);
+        meet_name(inodes, op);
     }
     for (Ino ino = 0; ino <= trace->last_ino; ino++) {
         intervals_clear(&inodes[ino].failing);
@@ -179,7 +191,7 @@ void plan_free(Plan *plan)
     g_free(plan->order);
     g_free(plan->logged_at);
     g_free(plan->durable_at);
-    g_free(plan->latest_in_block);
+    g_free(plan->latest_in_group);
     g_free(plan);
 }
 
@@ -187,16 +199,24 @@ void plan_pending(const Plan *plan, Seq cut, GArray *pending)
 {
     const EffectId end = plan->effects->through[cut];
     g_array_set_size(pending, 0);
-    for (EffectId first = 0; first < end; first += BLOCK) {
-        if (plan->latest_in_block[first / BLOCK] <= cut)
+    for (EffectId first = 0; first < end; first += GROUP) {
+        if (plan->latest_in_group[first / GROUP] <= cut)
             continue;
-        EffectId found[BLOCK];
+        EffectId found[GROUP];
         guint count = 0;
-        for (EffectId id = first; id < MIN(first + BLOCK, end); id++)
+        for (EffectId id = first; id < MIN(first + GROUP, end); id++)
             if (plan->durable_at[id] > cut)
                 found[count++] = id;
         g_array_append_vals(pending, found, count);
     }
+}
+
+Seq plan_op_durable_at(const Plan *plan, Seq seq)
+{
+    Seq latest = 0;
+    EFFECTS_OF_OP (id, plan->effects, seq)
+        latest = MAX(latest, plan->durable_at[id]);
+    return latest;
 }
 
 bool plan_rules_out(const Plan *plan, Seq cut, const GArray *losses)

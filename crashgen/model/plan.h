@@ -9,7 +9,7 @@ typedef struct {
     const Effects *effects;
     const Model *model;
     Seq *durable_at;
-    Seq *latest_in_block; /* so that a search for pending effects can skip */
+    Seq *latest_in_group; /* so that a search for pending effects can skip */
     Order *order;         /* NULL if the model has no journal */
     Seq *logged_at;       /* with a sync log: from when on the effect can overtake the journal */
 } Plan;
@@ -20,6 +20,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
 /* Fills `pending` with the EffectIds that are issued but not durable at the cut, in order. */
 void plan_pending(const Plan *plan, Seq cut, GArray *pending);
+
+/* From which operation on all of this one is durable: SEQ_NEVER, or 0 if it changes nothing. */
+Seq plan_op_durable_at(const Plan *plan, Seq seq);
 
 /* Whether one of the Losses is of something that is durable at the cut. */
 bool plan_rules_out(const Plan *plan, Seq cut, const GArray *losses);

@@ -15,8 +15,8 @@ static char letter_of(Part part)
 /* How many of the losses from `first` on make up one whole operation; 0 if they do not. */
 static guint whole_op(const Effects *effects, const GArray *losses, guint first, Seq seq)
 {
-    const EffectId start = effects->through[seq - 1];
-    const guint count = effects->through[seq] - start;
+    const EffectId start = effects_of_op(effects, seq).first;
+    const guint count = effects_of_op(effects, seq).count;
     if (count == 0 || first + count > losses->len)
         return 0;
     const Loss *run = &g_array_index(losses, Loss, first);
@@ -32,9 +32,12 @@ static guint write_ops(GString *text, const Effects *effects, const GArray *loss
     const Seq start = effect_at(effects, g_array_index(losses, Loss, first).effect)->seq;
     Seq end = start;
     guint next = first;
-    for (guint count; end <= effects->trace->last && (count = whole_op(effects, losses, next, end));
-         end++)
+    for (; end <= effects->trace->last; end++) {
+        const guint count = whole_op(effects, losses, next, end);
+        if (!count)
+            break;
         next += count;
+    }
     if (end > start)
         g_string_append_printf(text, end == start + 1 ? "%d" : "%d-%d", start, end - 1);
     return next - first;

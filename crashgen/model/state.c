@@ -68,12 +68,13 @@ static void paint(Extents *content, Intervals *open, Range area, const Op *op)
     }
 }
 
-/* The bytes whose content has to be looked up. Those that the file had never reached are zeros,
- * since the later writes to their sector are lost too. Neighbours are taken together. */
+/* Returns the lost bytes whose earlier content has to be found in the history. Lost bytes where the
+ * file had never reached have none, and the later writes to their sector are lost too, so those are
+ * zeroed at once. */
 static Intervals open_lost_bytes(const Damage *damage, Inode *inode)
 {
     Intervals open = NULL;
-    Range runs[2] = {{0, 0}, {0, 0}}; /* by freshness */
+    Range runs[2] = {{0, 0}, {0, 0}}; /* the neighbours so far, indexed by is_fresh */
     for (size_t i = 0; i < damage->count; i++) {
         const Effect *effect = effect_at(damage->effects, damage->losses[i].effect);
         const Range bytes = bytes_replaced(effect);
@@ -120,6 +121,9 @@ static void rebuild_content(const Damage *damage, Inode *inode)
     }
 }
 
+/* The size is the largest that a surviving change has set since the last surviving truncate, that
+ * one included. Every size effect notes the size before it, so the walk back can end at the first
+ * lost one: all before it survived, and left exactly that size. */
 static uint64_t rebuild_size(const Damage *damage, uint64_t intact)
 {
     size_t first = 0;
@@ -135,10 +139,12 @@ static uint64_t rebuild_size(const Damage *damage, uint64_t intact)
         const Loss *loss = step_back(damage, &left, damage->history.ids[i]);
         if (!effect_is_size(effect))
             continue;
+        g_assert(!loss || loss->stopped_at <= effect->range.to);
         size = MAX(size, loss ? loss->stopped_at : effect->range.to);
         if (!loss && effect->part == PART_TRUNCATE)
             return size;
     }
+    g_assert(left == first); /* the losses are a subsequence of the history */
     return MAX(size, effect_at(damage->effects, damage->losses[first].effect)->range.from);
 }
 
@@ -188,8 +194,12 @@ static void rebuild_inodes(const Effects *effects, State *state)
         const Ino ino = effect_op(effects, loss->effect)->ino;
         if (!by_inode)
             by_inode = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-        if (ino != current && !(losses = g_hash_table_lookup(by_inode, GUINT_TO_POINTER(ino))))
-            g_hash_table_insert(by_inode, GUINT_TO_POINTER(ino), losses = ARRAY_NEW(Loss));
+        if (ino != current)
+            losses = g_hash_table_lookup(by_inode, GUINT_TO_POINTER(ino));
+        if (!losses) {
+            losses = ARRAY_NEW(Loss);
+            g_hash_table_insert(by_inode, GUINT_TO_POINTER(ino), losses);
+        }
         current = ino;
         g_array_append_val(losses, *loss);
     }
@@ -199,9 +209,10 @@ static void rebuild_inodes(const Effects *effects, State *state)
     gpointer ino;
     for (g_hash_table_iter_init(&each, by_inode);
          g_hash_table_iter_next(&each, &ino, (gpointer *)&losses);)
-        rebuild_inode(
-            state, GPOINTER_TO_UINT(ino),
-            (Damage){effects, (const Loss *)(void *)losses->data, losses->len, {0}, NULL});
+        rebuild_inode(state, GPOINTER_TO_UINT(ino),
+                      (Damage){.effects = effects,
+                               .losses = (const Loss *)(void *)losses->data,
+                               .count = losses->len});
 }
 
 /* Half a line promises something else than the whole, so it is not shown. */

@@ -25,7 +25,7 @@ static void log_inode(Log *log, Ino ino)
 static void reach_op(Log *log, Seq seq, Seq now)
 {
     const Op *op = trace_op(log->effects->trace, seq);
-    for (EffectId id = log->effects->through[seq - 1]; id < log->effects->through[seq]; id++)
+    EFFECTS_OF_OP (id, log->effects, seq)
         log->reach[id] = MIN(log->reach[id], now);
     if (op_is_name(op)) {
         const Ino involved[] = {op->ino, op->replaced, op->dir,
@@ -63,7 +63,11 @@ Seq *sync_log_reach(const Effects *effects)
     g_autofree bool *is_logged = g_new0(bool, trace->last_ino + 1);
     g_autofree GArray **waiting = g_new0(GArray *, trace->last_ino + 1);
     g_autoptr(GArray) newly_logged = ARRAY_NEW(Ino);
-    Log log = {effects, g_new(Seq, effects_count(effects) + 1), is_logged, waiting, newly_logged};
+    Log log = {.effects = effects,
+               .reach = g_new(Seq, effects_count(effects) + 1),
+               .is_logged = is_logged,
+               .waiting = waiting,
+               .newly_logged = newly_logged};
     for (EffectId id = 0; id < effects_count(effects); id++)
         log.reach[id] = SEQ_NEVER;
     for (Seq seq = 1; seq <= trace->last; seq++) {

@@ -36,27 +36,31 @@ Allowance model_allows(const Model *model, const Effects *effects, Cursor *curso
                        Digester *digester, const State *state)
 {
     g_autoptr(Plan) plan = plan_new(effects, model);
-    g_autoptr(Draft) draft = draft_new(plan);
+    g_autoptr(LossSet) set = loss_set_new(plan);
     g_autoptr(GHashTable) seen = hash_table_new(NULL);
     Search search = {.plan = plan,
                      .budget = SEARCH_BUDGET,
                      .first_cut = state->cut,
                      .last_cut = state->cut,
                      .offer = compare};
-    Hunt hunt = {effects, cursor, digester, seen, digester_digest(digester, &state->tree),
-                 false,   &search};
+    Hunt hunt = {.effects = effects,
+                 .cursor = cursor,
+                 .digester = digester,
+                 .seen = seen,
+                 .wanted = digester_digest(digester, &state->tree),
+                 .search = &search};
     search.context = &hunt;
-    compare(&hunt, state->cut, draft_complete(draft, state->cut, state->losses));
+    compare(&hunt, state->cut, loss_set_complete(set, state->cut, state->losses));
     while (search.first_cut > MAX(0, state->cut - MAX_DISTANCE) &&
            !promises_something(trace_op(effects->trace, search.first_cut)))
         search.first_cut--;
-    if (!hunt.is_found && state->cut && draft->pending->len <= MAX_PENDING)
+    if (!hunt.is_found && state->cut && set->pending->len <= MAX_PENDING)
         search_run(&search);
     if (hunt.is_found)
         return ALLOWS_STATE;
     if (plan_rules_out(plan, state->cut, state->losses))
         return ALLOWS_NOT;
-    g_autoptr(GArray) completed = draft_complete(draft, state->cut, state->losses);
+    g_autoptr(GArray) completed = loss_set_complete(set, state->cut, state->losses);
     g_autoptr(GArray) ops = losses_ops(effects, completed);
     g_autoptr(GArray) own_ops = losses_ops(effects, state->losses);
     return ops->len > own_ops->len ? ALLOWS_WITH_MORE : ALLOWS_NOT;

@@ -19,12 +19,12 @@ typedef struct {
 typedef struct {
     uint64_t size;    /* it is at least this */
     uint64_t visible; /* earlier data from here on is cut off */
-    Seq exposed_from; /* a lost truncate or hole: what later writes replace is not what it was */
+    Seq exposed_from; /* a truncate or hole that is lost, after which no write is a no-op */
     bool is_size_final, has_mode, has_owner;
 } Outlook;
 
 typedef struct {
-    Draft *draft;
+    LossSet *set;
     const Effects *effects;
     Cursor cursor;
     GArray *choices;
@@ -34,19 +34,19 @@ typedef struct {
 
 static void decide(Odometer *odometer, EffectId id)
 {
-    Draft *draft = odometer->draft;
-    if (draft->fates[id] != FATE_OPEN)
+    LossSet *set = odometer->set;
+    if (set->fates[id] != FATE_OPEN)
         return;
     const Effect *effect = effect_at(odometer->effects, id);
     if (odometer->depth == odometer->choices->len)
-        ARRAY_PUSH(odometer->choices, Choice, 0, 2 + plan_stop_count(draft->plan, id));
+        ARRAY_PUSH(odometer->choices, Choice, 0, 2 + plan_stop_count(set->plan, id));
     const uint64_t value = g_array_index(odometer->choices, Choice, odometer->depth++).value;
     if (value == 0)
-        draft_keep(draft, id);
+        loss_set_keep(set, id);
     else
-        draft_lose(draft,
-                   (Loss){id, value == 1 ? 0 : effect_stop(odometer->effects, effect, value - 2)});
-    draft_settle(draft);
+        loss_set_lose(
+            set, (Loss){id, value == 1 ? 0 : effect_stop(odometer->effects, effect, value - 2)});
+    loss_set_settle(set);
 }
 
 static bool advance(Odometer *odometer)
@@ -73,7 +73,7 @@ static void decide_metadata(Odometer *odometer, EffectId id, const Inode *inode)
     const Effect *effect = effect_at(odometer->effects, id);
     const Op *op = effect_op(odometer->effects, id);
     Outlook *outlook = outlook_of(odometer, op->ino);
-    const Fate *fate = &odometer->draft->fates[id];
+    const Fate *fate = &odometer->set->fates[id];
     if (effect->part == PART_ATTRIBUTE) {
         bool *is_final = op->kind == OP_CHMOD ? &outlook->has_mode : &outlook->has_owner;
         if (!*is_final)
@@ -105,7 +105,7 @@ static void decide_data(Odometer *odometer, EffectId id, const Inode *inode)
 {
     const Effect *effect = effect_at(odometer->effects, id);
     Outlook *outlook = outlook_of(odometer, effect_op(odometer->effects, id)->ino);
-    if (effect->part == PART_TRUNCATE && odometer->draft->fates[id] == FATE_KEPT)
+    if (effect->part == PART_TRUNCATE && odometer->set->fates[id] == FATE_KEPT)
         outlook->visible = MIN(outlook->visible, effect->range.to);
     if (effect->part == PART_DATA && effect->range.from < MIN(outlook->visible, inode->size) &&
         (!effect->is_unchanged || (!effect->is_fresh && effect->seq > outlook->exposed_from)))
@@ -116,15 +116,15 @@ static void decide_data(Odometer *odometer, EffectId id, const Inode *inode)
 static void decide_inodes(Odometer *odometer,
                           void (*decide_one)(Odometer *, EffectId, const Inode *))
 {
-    Draft *draft = odometer->draft;
+    LossSet *set = odometer->set;
     g_autoptr(State) so_far = NULL;
-    for (guint i = draft->pending->len; i-- > 0;) {
-        const EffectId id = g_array_index(draft->pending, EffectId, i);
+    for (guint i = set->pending->len; i-- > 0;) {
+        const EffectId id = g_array_index(set->pending, EffectId, i);
         if (effect_is_name(effect_at(odometer->effects, id)))
             continue;
         if (!so_far)
             so_far =
-                state_new(odometer->effects, &odometer->cursor, draft->cut, draft_keep_rest(draft));
+                state_new(odometer->effects, &odometer->cursor, set->cut, loss_set_keep_rest(set));
         const Ino ino = effect_op(odometer->effects, id)->ino;
         const Inode *inode = tree_inode(&so_far->tree, ino);
         if (ino == INO_ROOT || inode->name_count)
@@ -139,12 +139,12 @@ static void reset_visible(gpointer ino, gpointer outlook, gpointer unused)
 
 static void decide_all(Odometer *odometer, Seq cut)
 {
-    Draft *draft = odometer->draft;
-    draft_begin(draft, cut);
+    LossSet *set = odometer->set;
+    loss_set_begin(set, cut);
     odometer->depth = 0;
     g_hash_table_remove_all(odometer->outlooks);
-    for (guint i = draft->pending->len; i-- > 0;) {
-        const EffectId id = g_array_index(draft->pending, EffectId, i);
+    for (guint i = set->pending->len; i-- > 0;) {
+        const EffectId id = g_array_index(set->pending, EffectId, i);
         if (effect_is_name(effect_at(odometer->effects, id)))
             decide(odometer, id);
     }
@@ -153,30 +153,30 @@ static void decide_all(Odometer *odometer, Seq cut)
     decide_inodes(odometer, decide_data);
 }
 
-/* Then the cut before has shown the same state. */
+/* A state that loses all of the operation at its cut has the same files as one at the cut before,
+ * which has been offered already. */
 static bool has_lost_last_op(const Odometer *odometer, Seq cut)
 {
-    const EffectId *through = odometer->effects->through;
-    for (EffectId id = through[cut - 1]; id < through[cut]; id++)
-        if (odometer->draft->fates[id] != FATE_LOST)
+    EFFECTS_OF_OP (id, odometer->effects, cut)
+        if (odometer->set->fates[id] != FATE_LOST)
             return false;
-    return through[cut] > through[cut - 1];
+    return effects_of_op(odometer->effects, cut).count > 0;
 }
 
 static bool enumerate(Search *search, Odometer *odometer)
 {
     uint64_t repeats = 0;
     for (Seq cut = search->first_cut; cut <= search->last_cut; cut++) {
-        const bool is_turn =
+        const bool has_new_promises =
             cut == search->first_cut ||
             (search->changes_promises && search->changes_promises(search->context, cut));
         do {
             decide_all(odometer, cut);
-            const bool is_new = (is_turn || !has_lost_last_op(odometer, cut)) &&
-                                search_offer(search, cut, draft_keep_rest(odometer->draft));
+            const bool is_new = (has_new_promises || !has_lost_last_op(odometer, cut)) &&
+                                search_offer(search, cut, loss_set_keep_rest(odometer->set));
             repeats = is_new ? 0
                              : repeats + (odometer->depth > 0) +
-                                   odometer->draft->pending->len / PENDING_PER_REPEAT;
+                                   odometer->set->pending->len / PENDING_PER_REPEAT;
             if (search->is_stopped || (repeats > PATIENCE && search->budget != STATES_ALL))
                 return false;
         } while (advance(odometer));
@@ -188,9 +188,11 @@ bool search_exhaustively(Search *search)
 {
     g_autoptr(GArray) choices = ARRAY_NEW(Choice);
     g_autoptr(GHashTable) outlooks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Odometer odometer = {
-        search->draft, search->plan->effects, cursor_new(search->plan->trace), choices, 0,
-        outlooks};
+    Odometer odometer = {.set = search->set,
+                         .effects = search->plan->effects,
+                         .cursor = cursor_new(search->plan->trace),
+                         .choices = choices,
+                         .outlooks = outlooks};
     const bool is_complete = enumerate(search, &odometer);
     cursor_clear(&odometer.cursor);
     return is_complete;

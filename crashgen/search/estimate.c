@@ -35,19 +35,19 @@ static bool is_visible(const Effects *effects, EffectId id, const Tree *tree)
 unsigned search_size_bits(const Plan *plan)
 {
     enum { ENOUGH = 48 };
-    g_autoptr(Draft) draft = draft_new(plan);
+    g_autoptr(LossSet) set = loss_set_new(plan);
     g_auto(Cursor) cursor = cursor_new(plan->trace);
     const Seq cut = busiest_cut(plan);
     const Tree *tree = cursor_seek(&cursor, cut);
-    draft_begin(draft, cut);
+    loss_set_begin(set, cut);
     unsigned bits = 0;
-    for (guint i = draft->pending->len; i-- > 0 && bits < ENOUGH;) {
-        const EffectId id = g_array_index(draft->pending, EffectId, i);
-        if (draft->fates[id] != FATE_OPEN || !is_visible(plan->effects, id, tree))
+    for (guint i = set->pending->len; i-- > 0 && bits < ENOUGH;) {
+        const EffectId id = g_array_index(set->pending, EffectId, i);
+        if (set->fates[id] != FATE_OPEN || !is_visible(plan->effects, id, tree))
             continue;
         bits++;
-        draft_keep(draft, id);
-        draft_settle(draft);
+        loss_set_keep(set, id);
+        loss_set_settle(set);
     }
     return bits;
 }

@@ -1,4 +1,4 @@
-/* The first stage: after each sync of a file, lose each operation on its name that is not yet
+/* A stage: after each sync of a file, lose each operation on its name that is not yet
  * durable. The program now trusts the file, and the file may not be where it thinks. */
 #include "crashgen/search/stages.h"
 #include "util/array.h"
@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     Search *search;
     GArray *races;
-    Rota *with_data, *others; /* a sync of data that was written under the name matters most */
+    FairQueue *with_data, *others; /* a sync of data that was written under the name matters most */
     uint32_t taken;
 } Races;
 
@@ -60,9 +60,9 @@ static void add_races(Races *races, File *file, Seq sync)
         const Seq cut = cut_after(plan, sync, name->effect);
         if (cut < races->search->first_cut || cut > races->search->last_cut)
             continue;
-        rota_add(has_new_data ? races->with_data : races->others,
-                 (uint32_t)HASH_OF(named->shape, op->kind, cut > sync, named->pid == op->pid),
-                 races->races->len);
+        fair_queue_add(has_new_data ? races->with_data : races->others,
+                       (uint32_t)HASH_OF(named->shape, op->kind, cut > sync, named->pid == op->pid),
+                       races->races->len);
         ARRAY_PUSH(races->races, Race, cut, name->effect);
     }
 }
@@ -78,7 +78,7 @@ static void find_races(Races *races)
             file->last_write = seq;
         } else if (op_is_name(op)) {
             file->names = file->names ?: ARRAY_NEW(PendingName);
-            ARRAY_PUSH(file->names, PendingName, plan->effects->through[seq - 1], 0);
+            ARRAY_PUSH(file->names, PendingName, effects_of_op(plan->effects, seq).first, 0);
         } else if (op_is_sync(op) && file->names) {
             add_races(races, file, seq);
         }
@@ -91,31 +91,31 @@ static bool next_race(void *stage, Candidate *candidate)
 {
     Races *races = stage;
     uint32_t index;
-    Rota *first = races->taken++ % 4 == 3 ? races->others : races->with_data;
-    if (!rota_take(first, &index) && !rota_take(races->with_data, &index) &&
-        !rota_take(races->others, &index))
+    FairQueue *first = races->taken++ % 4 == 3 ? races->others : races->with_data;
+    if (!fair_queue_take(first, &index) && !fair_queue_take(races->with_data, &index) &&
+        !fair_queue_take(races->others, &index))
         return false;
     const Race *race = &g_array_index(races->races, Race, index);
-    *candidate = (Candidate){race->cut, race->name, 0};
+    *candidate = (Candidate){.cut = race->cut, .index = race->name};
     return true;
 }
 
 static GArray *realize_race(void *stage, const Candidate *candidate)
 {
-    Draft *draft = ((Races *)stage)->search->draft;
-    draft_lose(draft, (Loss){candidate->index, 0});
-    return draft_keep_rest(draft);
+    LossSet *set = ((Races *)stage)->search->set;
+    loss_set_lose(set, (Loss){candidate->index, 0});
+    return loss_set_keep_rest(set);
 }
 
-void search_races(Search *search)
+void search_races(Search *search, uint64_t quota)
 {
     g_autoptr(GArray) found = ARRAY_NEW(Race);
-    g_autoptr(Rota) with_data = rota_new(search->random);
-    g_autoptr(Rota) others = rota_new(search->random);
-    Races races = {search, found, with_data, others, 0};
+    g_autoptr(FairQueue) with_data = fair_queue_new(search->random);
+    g_autoptr(FairQueue) others = fair_queue_new(search->random);
+    Races races = {.search = search, .races = found, .with_data = with_data, .others = others};
     find_races(&races);
     /* If they cannot all be tried, they must not crowd out every other kind of state. */
-    const uint64_t budget = search->budget;
-    search_stage(search, &(Stage){next_race, realize_race, false}, &races,
-                 found->len <= budget ? budget : budget - budget / 2);
+
+    search_stage(search, &(Stage){.next = next_race, .realize = realize_race}, &races,
+                 found->len <= search->budget ? search->budget : quota);
 }

@@ -1,4 +1,4 @@
-/* The fourth stage: seeded random cuts and subsets. */
+/* A stage: seeded random cuts and subsets. */
 #include "crashgen/search/stages.h"
 
 /* A subset is drawn from neighbouring effects, mostly few. Scattering losses over many makes a
@@ -11,16 +11,16 @@ static void lose_or_stop(Search *search, EffectId id)
     const Effect *effect = effect_at(effects, id);
     const uint64_t stops = plan_stop_count(search->plan, id);
     const bool stops_short = stops && g_rand_boolean(search->random);
-    draft_lose(
-        search->draft,
+    loss_set_lose(
+        search->set,
         (Loss){id, stops_short ? effect_stop(effects, effect, search_below(search, stops)) : 0});
 }
 
 void search_tear(Search *search, Seq seq)
 {
     enum { ONE_PART, HEAD, TAIL, ALL_BUT_LAST, WAYS };
-    const EffectId *through = search->plan->effects->through;
-    EffectId from = through[seq - 1], to = through[seq];
+    const EffectRun own = effects_of_op(search->plan->effects, seq);
+    EffectId from = own.first, to = own.first + own.count;
     if (to - from > 1) {
         const EffectId middle = from + 1 + search_below(search, to - from - 1);
         const uint32_t way = search_below(search, WAYS);
@@ -58,7 +58,7 @@ static uint32_t lot_of(const Effects *effects, EffectId id, Grain grain)
 static GArray *realize_subset(void *stage, const Candidate *candidate)
 {
     Search *search = stage;
-    const GArray *pending = search->draft->pending;
+    const GArray *pending = search->set->pending;
     const guint window = search_below(search, WIDE_ONE_IN) ? SMALLEST_WINDOW : LARGEST_WINDOW;
     const guint count = MIN(pending->len, window);
     const guint first = search_below(search, pending->len - count + 1);
@@ -74,12 +74,14 @@ static GArray *realize_subset(void *stage, const Candidate *candidate)
         if (chooses_losses)
             lose_or_stop(search, id);
         else
-            draft_keep(search->draft, id);
+            loss_set_keep(search->set, id);
     }
-    return (chooses_losses ? draft_keep_rest : draft_lose_rest)(search->draft);
+    return (chooses_losses ? loss_set_keep_rest : loss_set_lose_rest)(search->set);
 }
 
-void search_randomly(Search *search)
+void search_randomly(Search *search, uint64_t quota)
 {
-    search_stage(search, &(Stage){next_cut, realize_subset, true}, search, STATES_ALL);
+    search_stage(
+        search, &(Stage){.next = next_cut, .realize = realize_subset, .ends_when_repetitive = true},
+        search, quota);
 }

@@ -3,7 +3,7 @@
 
 /* A batch is visited in trace order, since the cursor moves forward cheaply. Batches start small,
  * so that the likeliest states come first even if time runs out. */
-enum { FIRST_BATCH = 64, LARGEST_BATCH = 4096, STALE_RATIO = 8 };
+enum { FIRST_BATCH = 64, LARGEST_BATCH = 4096, REPEAT_RATIO = 8 };
 
 enum { LIGHT_LOSSES = 8192, BASE_ALLOWANCE = 2 * 1000 * 1000, ALLOWANCE_PER_EFFECT = 4 };
 
@@ -47,7 +47,7 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
             return;
         g_array_sort(batch, by_cut);
         ARRAY_EACH (Candidate, candidate, batch) {
-            draft_begin(search->draft, candidate->cut);
+            loss_set_begin(search->set, candidate->cut);
             GArray *losses = stage->realize(context, candidate);
             if (losses && is_too_costly(search, losses))
                 g_clear_pointer(&losses, g_array_unref);
@@ -58,23 +58,54 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
             found += is_new;
             quota -= is_new;
         }
-        if (tried < (stage->ends_when_stale ? FIRST_BATCH : LARGEST_BATCH))
+        /* A stage that mostly repeats itself has run dry. */
+        if (tried < (stage->ends_when_repetitive ? FIRST_BATCH : LARGEST_BATCH))
             continue;
-        if (found * (stage->ends_when_stale ? STALE_RATIO : STALE_RATIO * STALE_RATIO) < tried)
+        if (found * (stage->ends_when_repetitive ? REPEAT_RATIO : REPEAT_RATIO * REPEAT_RATIO) <
+            tried)
             return;
         tried = found = 0;
     }
 }
 
+static uint64_t half(uint64_t budget)
+{
+    return budget - budget / 2;
+}
+
+static uint64_t quarter(uint64_t budget)
+{
+    return half(budget) / 2 + 1;
+}
+
+static uint64_t three_quarters(uint64_t budget)
+{
+    return budget - budget / 4;
+}
+
+static uint64_t all(uint64_t budget)
+{
+    return budget;
+}
+
+/* Each may take its share of the budget that those before it have left. */
+static const struct {
+    StageRunner *run;
+    uint64_t (*share)(uint64_t budget);
+} stages[] = {
+    {.run = search_races, .share = half}, /* or more, if that lets it try them all */
+    {.run = search_latest_cuts, .share = quarter},
+    {.run = search_sync_points, .share = three_quarters},
+    {.run = search_randomly, .share = all},
+};
+
 bool search_run(Search *search)
 {
-    g_autoptr(Draft) draft = search->draft = draft_new(search->plan);
+    g_autoptr(LossSet) set = search->set = loss_set_new(search->plan);
     const guint32 seed[] = {(guint32)search->seed, (guint32)(search->seed >> 32)};
     g_autoptr(GRand) random = search->random = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
     search->last_cut = search->last_cut ?: search->plan->trace->last;
-    search_races(search);
-    search_last_chances(search);
-    search_landmarks(search);
-    search_randomly(search);
+    for (size_t i = 0; i < G_N_ELEMENTS(stages); i++)
+        stages[i].run(search, stages[i].share(search->budget));
     return !search->is_stopped && search_exhaustively(search);
 }

@@ -21,7 +21,7 @@ typedef struct {
     void *context;
 
     /* Private to the search. */
-    Draft *draft;
+    LossSet *set;
     GRand *random;
     uint64_t heavy_losses;
     bool is_stopped;

@@ -16,18 +16,18 @@ typedef struct {
 typedef struct {
     /* False when there are no more. */
     bool (*next)(void *stage, Candidate *candidate);
-    /* The draft is begun at the candidate's cut. NULL if nothing comes of it. */
+    /* The loss set is begun at the candidate's cut. NULL if nothing comes of it. */
     GArray *(*realize)(void *stage, const Candidate *candidate);
-    bool ends_when_stale; /* once most of a batch was seen before */
+    bool ends_when_repetitive; /* once most of a batch was seen before */
 } Stage;
 
 /* Offers candidates until `quota` of them were new. */
 void search_stage(Search *search, const Stage *stage, void *context, uint64_t quota);
 
-void search_races(Search *search);
-void search_last_chances(Search *search);
-void search_landmarks(Search *search);
-void search_randomly(Search *search);
+/* The sampling stages. Their order and their quotas are a table in search.c. */
+typedef void StageRunner(Search *search, uint64_t quota);
+StageRunner search_races, search_latest_cuts, search_sync_points, search_randomly;
+
 /* True if it came to the end. */
 bool search_exhaustively(Search *search);
 
@@ -41,11 +41,11 @@ void search_tear(Search *search, Seq seq);
 
 /* Hands out items so that every group has its turn before any has a second: a rare pattern of
  * operations is tried early, however long the trace. */
-typedef struct Rota Rota;
+typedef struct FairQueue FairQueue;
 
-Rota *rota_new(GRand *random);
-void rota_free(Rota *rota);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rota, rota_free)
-void rota_add(Rota *rota, uint32_t group, uint32_t item);
+FairQueue *fair_queue_new(GRand *random);
+void fair_queue_free(FairQueue *queue);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FairQueue, fair_queue_free)
+void fair_queue_add(FairQueue *queue, uint32_t group, uint32_t item);
 /* False if it is empty. */
-bool rota_take(Rota *rota, uint32_t *item);
+bool fair_queue_take(FairQueue *queue, uint32_t *item);

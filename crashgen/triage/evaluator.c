@@ -2,83 +2,83 @@
 
 #include "util/array.h"
 
-static void knowledge_free(void *knowledge)
+static void cache_entry_free(void *entry)
 {
-    verdict_clear(&((Knowledge *)knowledge)->verdict);
-    g_free(knowledge);
+    verdict_clear(&((CacheEntry *)entry)->verdict);
+    g_free(entry);
 }
 
-GHashTable *knowledge_table_new(void)
+GHashTable *verdict_cache_new(void)
 {
-    return hash_table_new(knowledge_free);
+    return hash_table_new(cache_entry_free);
 }
 
-Judge judge_new(const Plan *plan, Checker *checker, GHashTable *known)
+Evaluator evaluator_new(const Plan *plan, Checker *checker, GHashTable *known)
 {
-    return (Judge){plan,           checker, g_hash_table_ref(known), cursor_new(plan->trace),
-                   digester_new(), 0};
+    return (Evaluator){plan,           checker, g_hash_table_ref(known), cursor_new(plan->trace),
+                       digester_new(), 0};
 }
 
-void judge_clear(Judge *judge)
+void evaluator_clear(Evaluator *evaluator)
 {
-    g_hash_table_unref(judge->known);
-    cursor_clear(&judge->cursor);
-    digester_free(judge->digester);
+    g_hash_table_unref(evaluator->known);
+    cursor_clear(&evaluator->cursor);
+    digester_free(evaluator->digester);
 }
 
-void judge_identify(Judge *judge, State *state)
+void evaluator_identify(Evaluator *evaluator, State *state)
 {
     /* A digester remembers the bytes of the trees before, and a patch's go with its state. */
     g_autoptr(Digester) own = state->patch ? digester_new() : NULL;
-    state->digest = digester_digest(own ?: judge->digester, &state->tree) +
-                    checker_promises(judge->checker, state->cut);
+    state->digest = digester_digest(own ?: evaluator->digester, &state->tree) +
+                    checker_promises(evaluator->checker, state->cut);
 }
 
-State *judge_build(Judge *judge, Seq cut, GArray *losses)
+State *evaluator_build(Evaluator *evaluator, Seq cut, GArray *losses)
 {
-    State *state = state_new(judge->plan->effects, &judge->cursor, cut, losses);
-    judge_identify(judge, state);
+    State *state = state_new(evaluator->plan->effects, &evaluator->cursor, cut, losses);
+    evaluator_identify(evaluator, state);
     return state;
 }
 
-Knowledge *judge_recall(Judge *judge, Hash digest)
+CacheEntry *evaluator_entry(Evaluator *evaluator, Hash digest)
 {
-    Knowledge *knowledge = g_hash_table_lookup(judge->known, &digest);
-    if (!knowledge)
-        g_hash_table_insert(judge->known, hash_key(digest), knowledge = g_new0(Knowledge, 1));
-    return knowledge;
+    CacheEntry *entry = g_hash_table_lookup(evaluator->known, &digest);
+    if (!entry)
+        g_hash_table_insert(evaluator->known, hash_key(digest), entry = g_new0(CacheEntry, 1));
+    return entry;
 }
 
-void knowledge_learn(Knowledge *knowledge, const Verdict *verdict)
+void cache_entry_set(CacheEntry *entry, const Verdict *verdict)
 {
-    verdict_clear(&knowledge->verdict);
-    knowledge->verdict =
+    verdict_clear(&entry->verdict);
+    entry->verdict =
         (Verdict){verdict->kind, verdict->kind ? g_strdup(verdict->output) : NULL, false};
-    knowledge->has_verdict = true;
+    entry->has_verdict = true;
 }
 
-Knowledge *judge_state(Judge *judge, const State *state, GError **error)
+CacheEntry *evaluator_check(Evaluator *evaluator, const State *state, GError **error)
 {
-    Knowledge *knowledge = judge_recall(judge, state->digest);
-    if (knowledge->has_verdict)
-        return knowledge;
+    CacheEntry *entry = evaluator_entry(evaluator, state->digest);
+    if (entry->has_verdict)
+        return entry;
     g_auto(Verdict) verdict = {0};
-    if (!judge->checker->judge(judge->checker, state, &verdict, error))
+    if (!evaluator->checker->check(evaluator->checker, state, &verdict, error))
         return NULL;
-    judge->runs += !verdict.is_reused;
-    knowledge_learn(knowledge, &verdict);
-    return knowledge;
+    evaluator->runs += !verdict.is_reused;
+    cache_entry_set(entry, &verdict);
+    return entry;
 }
 
-bool judge_final_state(Judge *judge, Verdict *verdict, GError **error)
+bool evaluator_check_final(Evaluator *evaluator, Verdict *verdict, GError **error)
 {
-    g_autoptr(State) state =
-        state_new(judge->plan->effects, &judge->cursor, judge->plan->trace->last, ARRAY_NEW(Loss));
+    g_autoptr(State) state = state_new(evaluator->plan->effects, &evaluator->cursor,
+                                       evaluator->plan->trace->last, ARRAY_NEW(Loss));
     g_auto(Verdict) own = {0};
     verdict = verdict ?: &own;
-    if (!judge->checker->judge(judge->checker, state, verdict, error))
+    if (!evaluator->checker->check(evaluator->checker, state, verdict, error))
         return false;
-    judge->runs++;
+    evaluator->runs++;
     return !verdict->kind ||
            fail(error,
                 "the checker fails on the final state, with nothing lost, so its verdicts "

@@ -113,8 +113,8 @@ static bool fails_without(Shrinker *shrinker, const Pattern *pattern, const GArr
     g_autoptr(GArray) explained = ARRAY_NEW(Seq);
     ARRAY_EACH (const Seq, seq, ops) {
         const uint32_t own =
-            mark_of(shrinker->judge->plan->trace, trace_op(shrinker->judge->plan->trace, *seq),
-                    &shrinker->smallest->intact);
+            mark_of(shrinker->evaluator->plan->trace,
+                    trace_op(shrinker->evaluator->plan->trace, *seq), &shrinker->smallest->intact);
         ARRAY_EACH (const uint32_t, mark, pattern->marks)
             if (*mark == own)
                 g_array_append_val(explained, *seq);
@@ -125,17 +125,17 @@ static bool fails_without(Shrinker *shrinker, const Pattern *pattern, const GArr
 /* NULL if no known cause explains the failure. The shrinker then has a state to go on from. */
 static Finding *find_known(Findings *findings, Shrinker *shrinker, Seq cut, GArray *losses)
 {
-    Judge *judge = shrinker->judge;
-    g_autoptr(GArray) ops = losses_ops(judge->plan->effects, losses);
+    Evaluator *evaluator = shrinker->evaluator;
+    g_autoptr(GArray) ops = losses_ops(evaluator->plan->effects, losses);
     g_autoptr(GHashTable) marks =
-        marks_of(judge->plan->trace, cursor_seek(&judge->cursor, cut), ops);
+        marks_of(evaluator->plan->trace, cursor_seek(&evaluator->cursor, cut), ops);
     const Pattern *pattern = match(findings, marks, shrinker->kind);
     if (pattern && failure_size(ops, cut) < pattern->finding->size)
         pattern = NULL; /* it makes a better example */
     if (pattern && !is_worth_probing(findings, pattern, marks))
         return pattern->finding;
     if (!shrinker->smallest)
-        shrinker->smallest = judge_build(judge, cut, g_array_ref(losses));
+        shrinker->smallest = evaluator_build(evaluator, cut, g_array_ref(losses));
     if (pattern && fails_without(shrinker, pattern, ops))
         return find_known(findings, shrinker, cut, shrinker->smallest->losses);
     return pattern ? pattern->finding : NULL;
@@ -146,12 +146,12 @@ static void append_mark(gpointer mark, gpointer unused, gpointer marks)
     ARRAY_PUSH(marks, uint32_t, GPOINTER_TO_UINT(mark));
 }
 
-static GArray *root_marks(Draft *draft, const State *state)
+static GArray *root_marks(LossSet *set, const State *state)
 {
-    g_autoptr(GArray) roots = losses_roots(draft, state);
-    g_autoptr(GHashTable) set = marks_of(draft->plan->trace, &state->intact, roots);
+    g_autoptr(GArray) roots = losses_roots(set, state);
+    g_autoptr(GHashTable) distinct = marks_of(set->plan->trace, &state->intact, roots);
     GArray *marks = ARRAY_NEW(uint32_t);
-    g_hash_table_foreach(set, append_mark, marks);
+    g_hash_table_foreach(distinct, append_mark, marks);
     return marks;
 }
 
@@ -167,15 +167,15 @@ static Hash cause_of(const Trace *trace, const State *state, const GArray *marks
     return cause;
 }
 
-static char *summarize(Judge *judge, const State *state, guint lost_count)
+static char *summarize(Evaluator *evaluator, const State *state, guint lost_count)
 {
     if (!lost_count && !state->cut)
         return g_strdup("the starting state fails, with nothing lost");
     const Seq seq =
         lost_count
-            ? effect_at(judge->plan->effects, g_array_index(state->losses, Loss, 0).effect)->seq
+            ? effect_at(evaluator->plan->effects, g_array_index(state->losses, Loss, 0).effect)->seq
             : state->cut;
-    g_autofree char *op = op_describe(&judge->cursor, seq);
+    g_autofree char *op = op_describe(&evaluator->cursor, seq);
     if (lost_count > 1)
         return g_strdup_printf("lost %s, and %u more operation%s", op, lost_count - 1,
                                plural(lost_count - 1));
@@ -183,11 +183,11 @@ static char *summarize(Judge *judge, const State *state, guint lost_count)
 }
 
 /* Takes over `state`. */
-static Finding *enter(Findings *findings, Judge *judge, State *state, GArray *marks,
+static Finding *enter(Findings *findings, Evaluator *evaluator, State *state, GArray *marks,
                       const char *kind, State **smallest)
 {
     g_autoptr(State) shrunk = state;
-    const Hash cause = cause_of(judge->plan->trace, shrunk, marks, kind);
+    const Hash cause = cause_of(evaluator->plan->trace, shrunk, marks, kind);
     Finding *finding = g_hash_table_lookup(findings->by_smallest, &shrunk->digest)
                            ?: g_hash_table_lookup(findings->by_cause, &cause);
     if (!finding) {
@@ -197,26 +197,26 @@ static Finding *enter(Findings *findings, Judge *judge, State *state, GArray *ma
     }
     if (marks->len)
         ARRAY_PUSH(findings->patterns, Pattern, g_array_ref(marks), finding);
-    g_autoptr(GArray) ops = losses_ops(judge->plan->effects, shrunk->losses);
+    g_autoptr(GArray) ops = losses_ops(evaluator->plan->effects, shrunk->losses);
     if (failure_size(ops, shrunk->cut) < finding->size) {
         finding->size = failure_size(ops, shrunk->cut);
         g_free(finding->summary);
-        finding->summary = summarize(judge, shrunk, ops->len);
+        finding->summary = summarize(evaluator, shrunk, ops->len);
         g_hash_table_insert(findings->by_smallest, hash_key(shrunk->digest), finding);
         *smallest = g_steal_pointer(&shrunk);
     }
     return finding;
 }
 
-Finding *findings_place(Findings *findings, Judge *judge, Draft *draft, Seq cut, GArray *losses,
-                        const char *kind, State **smallest, GError **error)
+Finding *findings_place(Findings *findings, Evaluator *evaluator, LossSet *set, Seq cut,
+                        GArray *losses, const char *kind, State **smallest, GError **error)
 {
-    Shrinker shrinker = {judge, draft, kind, NULL, NULL};
+    Shrinker shrinker = {evaluator, set, kind, NULL, NULL};
     Finding *finding = find_known(findings, &shrinker, cut, losses);
     g_autoptr(GArray) marks = NULL;
     if (!finding) {
         shrink_losses(&shrinker);
-        marks = root_marks(draft, shrinker.smallest);
+        marks = root_marks(set, shrinker.smallest);
         shrink_to_prefix(&shrinker);
     }
     g_autoptr(State) shrunk = shrinker.smallest;
@@ -225,21 +225,22 @@ Finding *findings_place(Findings *findings, Judge *judge, Draft *draft, Seq cut,
         return NULL;
     }
     g_clear_error(&shrinker.error);
-    return finding ?: enter(findings, judge, g_steal_pointer(&shrunk), marks, kind, smallest);
+    return finding ?: enter(findings, evaluator, g_steal_pointer(&shrunk), marks, kind, smallest);
 }
 
-Finding *findings_place_real(Findings *findings, Judge *judge, Draft *draft, Seq cut,
+Finding *findings_place_real(Findings *findings, Evaluator *evaluator, LossSet *set, Seq cut,
                              GArray *losses, const char *kind, State **smallest)
 {
-    g_autoptr(GArray) ops = losses_ops(judge->plan->effects, losses);
+    g_autoptr(GArray) ops = losses_ops(evaluator->plan->effects, losses);
     g_autoptr(GHashTable) all_marks =
-        marks_of(judge->plan->trace, cursor_seek(&judge->cursor, cut), ops);
+        marks_of(evaluator->plan->trace, cursor_seek(&evaluator->cursor, cut), ops);
     const Pattern *pattern = match(findings, all_marks, kind);
     if (pattern)
         return pattern->finding;
-    Shrinker shrinker = {judge, draft, kind, judge_build(judge, cut, g_array_ref(losses)), NULL};
+    Shrinker shrinker = {evaluator, set, kind, evaluator_build(evaluator, cut, g_array_ref(losses)),
+                         NULL};
     shrink_losses(&shrinker);
     g_clear_error(&shrinker.error); /* the cause is then merely less sharp */
-    g_autoptr(GArray) marks = root_marks(draft, shrinker.smallest);
-    return enter(findings, judge, shrinker.smallest, marks, kind, smallest);
+    g_autoptr(GArray) marks = root_marks(set, shrinker.smallest);
+    return enter(findings, evaluator, shrinker.smallest, marks, kind, smallest);
 }

@@ -23,12 +23,12 @@ void findings_free(Findings *findings);
 
 /* Finds the cause of a failure. If that yields a finding's smallest state so far, that is put in
  * *smallest. NULL on an error. */
-Finding *findings_place(Findings *findings, Judge *judge, Draft *draft, Seq cut, GArray *losses,
-                        const char *kind, State **smallest, GError **error);
+Finding *findings_place(Findings *findings, Evaluator *evaluator, LossSet *set, Seq cut,
+                        GArray *losses, const char *kind, State **smallest, GError **error);
 
 /* The same for a state that a kernel made, by its inferred losses. Those are shrunk only to
  * name the cause: the kernel might not make the smaller state. */
-Finding *findings_place_real(Findings *findings, Judge *judge, Draft *draft, Seq cut,
+Finding *findings_place_real(Findings *findings, Evaluator *evaluator, LossSet *set, Seq cut,
                              GArray *losses, const char *kind, State **smallest);
 
 /* Orders failures: by how many operations are lost, then by how long before the cut the first is.

@@ -13,8 +13,8 @@ static bool try_state(Shrinker *shrinker, Seq cut, GArray *losses)
         g_array_unref(losses);
         return false;
     }
-    g_autoptr(State) state = judge_build(shrinker->judge, cut, losses);
-    const Knowledge *known = judge_state(shrinker->judge, state, &shrinker->error);
+    g_autoptr(State) state = evaluator_build(shrinker->evaluator, cut, losses);
+    const CacheEntry *known = evaluator_check(shrinker->evaluator, state, &shrinker->error);
     if (!known || g_strcmp0(known->verdict.kind, shrinker->kind) != 0)
         return false;
     state_free(shrinker->smallest);
@@ -24,20 +24,20 @@ static bool try_state(Shrinker *shrinker, Seq cut, GArray *losses)
 
 bool shrink_by_restoring(Shrinker *shrinker, const Seq *ops, guint count)
 {
-    Draft *draft = shrinker->draft;
+    LossSet *set = shrinker->set;
     const State *state = shrinker->smallest;
-    draft_begin(draft, state->cut);
+    loss_set_begin(set, state->cut);
     for (guint i = 0; i < count; i++)
-        draft_keep_op(draft, ops[i]);
-    draft_settle(draft);
+        loss_set_keep_op(set, ops[i]);
+    loss_set_settle(set);
     ARRAY_EACH (const Loss, loss, state->losses)
-        draft_lose(draft, *loss);
-    return try_state(shrinker, state->cut, draft_keep_rest(draft));
+        loss_set_lose(set, *loss);
+    return try_state(shrinker, state->cut, loss_set_keep_rest(set));
 }
 
 static void restore_all_possible(Shrinker *shrinker)
 {
-    const Effects *effects = shrinker->judge->plan->effects;
+    const Effects *effects = shrinker->evaluator->plan->effects;
     for (guint chunk = G_MAXUINT;;) {
         g_autoptr(GArray) ops = losses_ops(effects, shrinker->smallest->losses);
         chunk = MIN(chunk, ops->len);
@@ -54,7 +54,7 @@ static void restore_all_possible(Shrinker *shrinker)
 static bool try_cut(Shrinker *shrinker, Seq cut)
 {
     return try_state(shrinker, cut,
-                     draft_complete(shrinker->draft, cut, shrinker->smallest->losses));
+                     loss_set_complete(shrinker->set, cut, shrinker->smallest->losses));
 }
 
 /* Finds a cut that fails while the one before it does not, above `passing`. */
@@ -70,7 +70,7 @@ static void bisect_cut(Shrinker *shrinker, Seq passing)
 static Seq first_lost(const Shrinker *shrinker)
 {
     const Loss *loss = &g_array_index(shrinker->smallest->losses, Loss, 0);
-    return effect_at(shrinker->judge->plan->effects, loss->effect)->seq;
+    return effect_at(shrinker->evaluator->plan->effects, loss->effect)->seq;
 }
 
 void shrink_losses(Shrinker *shrinker)
@@ -84,12 +84,13 @@ void shrink_losses(Shrinker *shrinker)
 
 static bool has_same_promises(const Shrinker *shrinker, Seq earlier)
 {
-    const Judge *judge = shrinker->judge;
+    const Evaluator *evaluator = shrinker->evaluator;
     const Seq cut = shrinker->smallest->cut;
     for (Seq seq = earlier + 1; seq <= cut; seq++)
-        if (trace_op(judge->plan->trace, seq)->kind == OP_ACK)
+        if (trace_op(evaluator->plan->trace, seq)->kind == OP_ACK)
             return false;
-    return checker_promises(judge->checker, earlier) == checker_promises(judge->checker, cut);
+    return checker_promises(evaluator->checker, earlier) ==
+           checker_promises(evaluator->checker, cut);
 }
 
 void shrink_to_prefix(Shrinker *shrinker)
@@ -109,25 +110,25 @@ void shrink_to_prefix(Shrinker *shrinker)
     }
 }
 
-GArray *losses_roots(Draft *draft, const State *state)
+GArray *losses_roots(LossSet *set, const State *state)
 {
-    const Effects *effects = draft->plan->effects;
+    const Effects *effects = set->plan->effects;
     GArray *roots = ARRAY_NEW(Seq);
-    draft_begin(draft, state->cut);
+    loss_set_begin(set, state->cut);
     Seq current = 0;
     ARRAY_EACH (const Loss, loss, state->losses) {
         const Seq seq = effect_at(effects, loss->effect)->seq;
         if (seq != current && roots->len && ARRAY_LAST(roots, Seq) == current)
-            draft_settle(draft);
+            loss_set_settle(set);
         current = seq;
-        if (draft->fates[loss->effect] != FATE_OPEN)
+        if (set->fates[loss->effect] != FATE_OPEN)
             continue;
         if (!roots->len || ARRAY_LAST(roots, Seq) != seq) {
             if (roots->len == MAX_ROOTS)
                 break;
             g_array_append_val(roots, seq);
         }
-        draft_lose(draft, *loss);
+        loss_set_lose(set, *loss);
     }
     return roots;
 }

@@ -4,8 +4,8 @@
 #include "crashgen/triage/evaluator.h"
 
 typedef struct {
-    Judge *judge;
-    Draft *draft;
+    Evaluator *evaluator;
+    LossSet *set;
     const char *kind;
     State *smallest;
     GError *error; /* once set, nothing more is tried */
@@ -23,4 +23,4 @@ void shrink_losses(Shrinker *shrinker);
 void shrink_to_prefix(Shrinker *shrinker);
 
 /* The Seqs of the lost operations that are not lost merely because an earlier one is. */
-GArray *losses_roots(Draft *draft, const State *state);
+GArray *losses_roots(LossSet *set, const State *state);

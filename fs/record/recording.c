@@ -256,34 +256,3 @@ bool recording_finish(Recording *recording, Trace **trace, GError **error)
     recording_free(recording);
     return ok;
 }
-
-Trace *record_function(const char *directory, bool (*function)(void *context, GError **error),
-                       void *context, GError **error)
-{
-    Recording *recording = mount_recording(
-        &(RecordingOptions){
-            .directory = directory, .workload = "", .discard = true, .sees_sync = true},
-        error);
-    if (!recording)
-        return NULL;
-    /* Before the server starts, so that it holds no lock that the child needs. */
-    const pid_t child = fork();
-    if (child == 0) {
-        GError *failure = NULL;
-        close_range(STDERR_FILENO + 1, ~0U, 0);
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        if (!function(context, &failure))
-            note("%s", failure->message);
-        _exit(failure != NULL);
-    }
-    start_server(recording);
-    int status = 0;
-    const bool has_run = child > 0 && waitpid(child, &status, 0) > 0 && status == 0;
-    Trace *trace = NULL;
-    if (recording_finish(recording, has_run ? &trace : NULL, error) && !has_run) {
-        g_autofree char *end = process_describe_end(status);
-        error_set(error, 0, "the process under recording %s",
-                  child > 0 ? end : "could not be started");
-    }
-    return trace;
-}

@@ -28,9 +28,3 @@ dev_t recording_real_device(const Recording *recording);
 
 /* Writes the directory back, unmounts and frees. `trace`, unless NULL, gets what was recorded. */
 bool recording_finish(Recording *recording, Trace **trace, GError **error);
-
-/* Records our own code, and leaves the directory as it was. The function runs in a child process:
- * a thread of this one, were powercut killed, would wait for ever for an answer from it. No other
- * thread may be at work during the call. */
-Trace *record_function(const char *directory, bool (*function)(void *context, GError **error),
-                       void *context, GError **error);

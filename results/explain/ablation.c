@@ -3,6 +3,7 @@
 #include "results/explain/reconstruction.h"
 #include "trace/format/describe.h"
 #include "util/array.h"
+#include "util/interrupt.h"
 #include "util/text.h"
 
 static void sync_group_clear(void *pointer)
@@ -28,7 +29,8 @@ GArray *sync_groups_of(const Trace *trace)
         const char *stack = trace_stack(trace, op);
         const Hash key = hash_text(stack ?: path);
         if (!g_hash_table_contains(positions, &key)) {
-            ARRAY_PUSH(groups, SyncGroup, g_steal_pointer(&path), stack, g_string_new(NULL));
+            ARRAY_PUSH(groups, SyncGroup, .path = g_steal_pointer(&path), .stack = stack,
+                       .seqs = g_string_new(NULL));
             g_hash_table_insert(positions, hash_key(key), GUINT_TO_POINTER(groups->len));
         }
         SyncGroup *group = &g_array_index(
@@ -40,16 +42,16 @@ GArray *sync_groups_of(const Trace *trace)
 }
 
 /* A finding may have shrunk to a failure that the program has with all its syncs. */
-static bool is_due_to_ablation(const Replica *replica)
+static bool is_due_to_ablation(const Reconstruction *rebuilt)
 {
-    const Replica *first = replica_first(replica);
+    const Reconstruction *first = reconstruction_first(rebuilt);
     effects_drop_syncs(first->effects, NULL);
     g_autoptr(Plan) baseline = plan_new(first->effects, first->plan->model);
     return plan_rules_out(baseline, first->state->cut, first->state->losses);
 }
 
-bool sync_group_try(SyncGroup *group, Results *results, CampaignOptions options, const Trace *trace,
-                    GError **error)
+static bool sync_group_try(SyncGroup *group, Results *results, CampaignOptions options,
+                           const Trace *trace, GError **error)
 {
     g_autofree char *label = g_strconcat("without the syncs of ", group->path, NULL);
     g_autoptr(GPtrArray) traces = g_ptr_array_new();
@@ -57,16 +59,37 @@ bool sync_group_try(SyncGroup *group, Results *results, CampaignOptions options,
     options.workload = trace->workload;
     options.policy = label;
     options.dropped_syncs = group->seqs->str;
-    g_autoptr(GArray) findings = campaign_run(results, &options, traces, &group->campaign, error)
-                                     ? results_findings_of(results, group->campaign.id, error)
-                                     : NULL;
+    g_autoptr(GArray) findings =
+        results_run_campaign(results, &options, traces, &group->campaign, error)
+            ? results_findings_of(results, group->campaign.id, error)
+            : NULL;
     group->finding = 0;
     for (guint i = 0; findings && i < findings->len && !group->finding; i++) {
         const int64_t id = g_array_index(findings, int64_t, i);
-        g_autoptr(Replica) replica = replica_load(results, id, error);
-        if (!replica)
+        g_autoptr(Reconstruction) rebuilt = reconstruction_load(results, id, error);
+        if (!rebuilt)
             return false;
-        group->finding = is_due_to_ablation(replica) ? id : 0;
+        group->finding = is_due_to_ablation(rebuilt) ? id : 0;
     }
     return findings != NULL;
+}
+
+bool ablation_run(GArray *groups, Results *results, const CampaignOptions *options,
+                  const Trace *trace, SpareSyncs *spare, GError **error)
+{
+    g_autoptr(GString) seqs = g_string_new(NULL);
+    *spare = (SpareSyncs){.group = {.path = "every group that is not needed"}};
+    ARRAY_EACH (SyncGroup, group, groups) {
+        if (!sync_group_try(group, results, *options, trace, error))
+            return false;
+        if (!group->finding) {
+            g_string_append(seqs, group->seqs->str);
+            spare->count++;
+        }
+    }
+    spare->group.seqs = seqs;
+    const bool ok =
+        spare->count < 2 || sync_group_try(&spare->group, results, *options, trace, error);
+    spare->group.seqs = NULL;
+    return ok && (!interrupt_signal() || fail(error, "interrupted"));
 }

@@ -1,7 +1,7 @@
 /* Which of a trace's syncs the checker depends on. */
 #pragma once
 
-#include "crashgen/campaign/campaign.h"
+#include "results/store/results.h"
 
 /* The syncs of one call site or, where none was noted, of one path with its numbers folded. */
 typedef struct {
@@ -17,6 +17,12 @@ typedef struct {
 /* In the order of their first sync. */
 GArray *sync_groups_of(const Trace *trace);
 
-/* Runs a campaign on the states that only the lack of the group's syncs allows. */
-bool sync_group_try(SyncGroup *group, Results *results, CampaignOptions options, const Trace *trace,
-                    GError **error);
+/* What comes of taking out, all at once, the groups that are not needed. */
+typedef struct {
+    guint count;     /* of those groups; with fewer than two there is nothing to try */
+    SyncGroup group; /* its `campaign` and `finding` */
+} SpareSyncs;
+
+/* For each group, runs a campaign on the states that only the lack of its syncs allows. */
+bool ablation_run(GArray *groups, Results *results, const CampaignOptions *options,
+                  const Trace *trace, SpareSyncs *spare, GError **error);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "crashgen/model/durability.h"
 #include "crashgen/search/allowance.h"
 #include "crashgen/triage/shrink.h"
 #include "results/explain/interleaving.h"
@@ -19,7 +20,7 @@ enum {
 };
 
 typedef struct {
-    Replica *replica;
+    Reconstruction *rebuilt;
     const Trace *trace;
     const State *state;
     GArray *paragraphs;
@@ -42,7 +43,7 @@ G_GNUC_PRINTF(2, 3) static void say(Explainer *explainer, const char *format, ..
 
 static void say_op(Explainer *explainer, const char *before, Seq seq, const char *after)
 {
-    g_autofree char *op = op_describe(&explainer->replica->cursor, seq);
+    g_autofree char *op = op_describe(&explainer->rebuilt->cursor, seq);
     g_autofree char *actor = op_describe_actor(trace_op(explainer->trace, seq));
     say(explainer, "%s#%d %s, by %s%s", before, seq, op, actor, after);
 }
@@ -57,7 +58,7 @@ static void say_site(Explainer *explainer, Seq seq)
 
 static void explain_outcome(Explainer *explainer)
 {
-    const StoredOutcome *outcome = explainer->replica->outcome;
+    const StoredOutcome *outcome = explainer->rebuilt->outcome;
     begin(explainer, "Outcome");
     say(explainer, "%" PRId64 " %s%s%s under %s, in campaign %" PRId64, outcome->id,
         outcome->kind ? "fails (" : "passes", outcome->kind ?: "", outcome->kind ? ")" : "",
@@ -75,11 +76,11 @@ static void explain_outcome(Explainer *explainer)
 
 static void explain_cut(Explainer *explainer)
 {
-    const bool is_again = explainer->replica->parent;
+    const bool is_again = explainer->rebuilt->parent;
     begin(explainer, is_again ? "Next cut" : "Cut");
     if (is_again)
         say(explainer, "the checker recovers from that state (outcome %" PRId64 "), and",
-            explainer->replica->parent->outcome->id);
+            explainer->rebuilt->parent->outcome->id);
     if (explainer->state->cut)
         say_op(explainer, "the power fails after ", explainer->state->cut, "");
     else
@@ -102,7 +103,7 @@ static void explain_promises(Explainer *explainer, const GArray *roots)
     begin(explainer, "Promised");
     if (sync) {
         say_op(explainer, "", sync,
-               effects_drops(explainer->replica->effects, sync) ? ", is taken out"
+               effects_drops(explainer->rebuilt->effects, sync) ? ", is taken out"
                                                                 : ", had returned");
         say_site(explainer, sync);
     }
@@ -130,8 +131,8 @@ static char *describe_remedy(const Explainer *explainer, const Effect *effect, c
                                effect->part == PART_ATTRIBUTE ? "" : "or fdatasync ", file);
     g_autofree char *dir = path_at_cut(explainer, op->new_name ? op->new_dir : op->dir);
     g_autofree char *old_dir = path_at_cut(explainer, op->dir);
-    const bool needs_file = explainer->replica->plan->model->rename_needs_file_sync &&
-                            (op->kind == OP_RENAME || op->kind == OP_EXCHANGE);
+    const bool needs_file = !syncs_suffice(explainer->rebuilt->plan->model, effect, op,
+                                           SYNC_DIRECTORY | SYNC_OLD_DIRECTORY);
     const bool needs_old = effect->part == PART_OLD_NAME;
     return g_strdup_printf(
         "an fsync of the director%s '%s'%s%s%s%s%s", needs_old ? "ies" : "y", dir,
@@ -143,7 +144,7 @@ static char *describe_remedy(const Explainer *explainer, const Effect *effect, c
 static char *describe_extent(const Effects *effects, const Loss *first, const Loss *end)
 {
     const Effect *effect = effect_at(effects, first->effect);
-    const uint32_t parts = effects->through[effect->seq] - effects->through[effect->seq - 1];
+    const uint32_t parts = effects_of_op(effects, effect->seq).count;
     uint64_t bytes = 0;
     const Loss *size = NULL, *loss = first;
     for (; loss < end && effect_at(effects, loss->effect)->seq == effect->seq; loss++) {
@@ -176,7 +177,7 @@ static bool explain_voided_sync(Explainer *explainer, Seq lost)
             say(explainer, "  after that, no sync makes it durable unless it is written again");
             return true;
         }
-        if (effects_drops(explainer->replica->effects, seq) &&
+        if (effects_drops(explainer->rebuilt->effects, seq) &&
             (op->ino == target || op->ino == victim->ino || op_syncs_all(op))) {
             say_op(explainer, "  it needs ", seq, ", which is taken out");
             return true;
@@ -187,7 +188,7 @@ static bool explain_voided_sync(Explainer *explainer, Seq lost)
 
 static void explain_loss(Explainer *explainer, Seq seq)
 {
-    const Plan *plan = explainer->replica->plan;
+    const Plan *plan = explainer->rebuilt->plan;
     const GArray *losses = explainer->state->losses;
     const Loss *loss = &g_array_index(losses, Loss, 0), *end = loss + losses->len;
     while (effect_at(plan->effects, loss->effect)->seq != seq)
@@ -208,7 +209,7 @@ static void explain_loss(Explainer *explainer, Seq seq)
 
 static void explain_losses(Explainer *explainer, const GArray *roots)
 {
-    g_autoptr(GArray) ops = losses_ops(explainer->replica->effects, explainer->state->losses);
+    g_autoptr(GArray) ops = losses_ops(explainer->rebuilt->effects, explainer->state->losses);
     const guint shown = MIN(roots->len, (guint)SHOWN_LOSSES);
     begin(explainer, "Lost");
     if (explainer->state->patch)
@@ -232,19 +233,23 @@ static void explain_models(Explainer *explainer)
                                            [ALLOWS_NOT] = "not by",
                                            [ALLOWS_WITH_MORE] =
                                                "only with later operations lost too by"};
-    Replica *replica = explainer->replica;
+    Reconstruction *rebuilt = explainer->rebuilt;
     g_autoptr(Digester) digester = digester_new();
     GString *names[G_N_ELEMENTS(headings)] = {NULL};
     for (const Model *model = all_models; model->name; model++) {
-        if (model->kernel && model != replica->plan->model)
-            continue;
+
         const Allowance allowance =
-            model == replica->plan->model
+            model == rebuilt->plan->model && !rebuilt->source.observes
                 ? ALLOWS_STATE
-                : model_allows(model, replica->effects, &replica->cursor, digester, replica->state);
+                : model_allows(model, rebuilt->effects, &rebuilt->cursor, digester, rebuilt->state);
         names[allowance] =
             names[allowance] ? g_string_append(names[allowance], ", ") : g_string_new(NULL);
         g_string_append(names[allowance], model->name);
+    }
+    if (rebuilt->source.observes) {
+        names[ALLOWS_STATE] =
+            names[ALLOWS_STATE] ? g_string_append(names[ALLOWS_STATE], ", ") : g_string_new(NULL);
+        g_string_append(names[ALLOWS_STATE], rebuilt->source.name);
     }
     begin(explainer, "Models");
     for (size_t i = G_N_ELEMENTS(headings); i-- > 0;)
@@ -254,10 +259,10 @@ static void explain_models(Explainer *explainer)
         }
 }
 
-static void explain_story(Explainer *explainer, Seq lost)
+static void explain_interleaving(Explainer *explainer, Seq lost)
 {
     g_autoptr(GPtrArray) lines =
-        story_lines(&explainer->replica->cursor, lost, explainer->state->cut);
+        interleaving_lines(&explainer->rebuilt->cursor, lost, explainer->state->cut);
     if (lines->len)
         begin(explainer, "Story");
     for (guint i = 0; i < lines->len; i++)
@@ -276,7 +281,7 @@ static void say_some(Explainer *explainer, char **lines, guint count, guint limi
 
 static void explain_verdict(Explainer *explainer, const char *results_path)
 {
-    const StoredOutcome *outcome = explainer->replica->outcome;
+    const StoredOutcome *outcome = explainer->rebuilt->outcome;
     g_autoptr(GPtrArray) differences =
         tree_describe_diff(&explainer->state->intact, &explainer->state->tree);
     begin(explainer, "State");
@@ -300,28 +305,28 @@ static void paragraph_clear(void *paragraph)
     g_ptr_array_unref(((Paragraph *)paragraph)->lines);
 }
 
-static void explain_cuts(Replica *replica, GArray *paragraphs, bool is_last)
+static void explain_cuts(Reconstruction *rebuilt, GArray *paragraphs, bool is_last)
 {
-    if (replica->parent)
-        explain_cuts(replica->parent, paragraphs, false);
-    Explainer explainer = {replica, replica->outcome->trace, replica->state, paragraphs};
-    g_autoptr(Draft) draft = draft_new(replica->plan);
-    g_autoptr(GArray) roots = losses_roots(draft, replica->state);
+    if (rebuilt->parent)
+        explain_cuts(rebuilt->parent, paragraphs, false);
+    Explainer explainer = {rebuilt, rebuilt->outcome->trace, rebuilt->state, paragraphs};
+    g_autoptr(LossSet) set = loss_set_new(rebuilt->plan);
+    g_autoptr(GArray) roots = losses_roots(set, rebuilt->state);
     explain_cut(&explainer);
-    if (!replica->parent)
+    if (!rebuilt->parent)
         explain_promises(&explainer, roots);
     if (is_last || roots->len)
         explain_losses(&explainer, roots);
     if (is_last && roots->len)
-        explain_story(&explainer, g_array_index(roots, Seq, 0));
+        explain_interleaving(&explainer, g_array_index(roots, Seq, 0));
 }
 
-GArray *explain(Replica *replica, const char *results_path)
+GArray *explain(Reconstruction *rebuilt, const char *results_path)
 {
-    Explainer explainer = {replica, replica->outcome->trace, replica->state, ARRAY_NEW(Paragraph)};
+    Explainer explainer = {rebuilt, rebuilt->outcome->trace, rebuilt->state, ARRAY_NEW(Paragraph)};
     g_array_set_clear_func(explainer.paragraphs, paragraph_clear);
     explain_outcome(&explainer);
-    explain_cuts(replica, explainer.paragraphs, true);
+    explain_cuts(rebuilt, explainer.paragraphs, true);
     explain_models(&explainer);
     explain_verdict(&explainer, results_path);
     return explainer.paragraphs;

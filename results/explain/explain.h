@@ -9,4 +9,4 @@ typedef struct {
 } Paragraph;
 
 /* Long lists are cut short, so that it fits one screen. */
-GArray *explain(Replica *replica, const char *results_path);
+GArray *explain(Reconstruction *rebuilt, const char *results_path);

@@ -36,7 +36,7 @@ static GArray *choose_steps(const Trace *trace, Seq lost, Seq cut, uint32_t coun
     return steps;
 }
 
-GPtrArray *story_lines(Cursor *cursor, Seq lost, Seq cut)
+GPtrArray *interleaving_lines(Cursor *cursor, Seq lost, Seq cut)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     const Op *counterpart = find_counterpart(cursor->trace, lost, cut);

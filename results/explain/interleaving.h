@@ -4,4 +4,4 @@
 #include "trace/format/trace.h"
 
 /* Lines that go actor by actor up to the cut. None if one actor tells it all. */
-GPtrArray *story_lines(Cursor *cursor, Seq lost, Seq cut);
+GPtrArray *interleaving_lines(Cursor *cursor, Seq lost, Seq cut);

@@ -4,50 +4,54 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "crashgen/campaign/sources.h"
 #include "crashgen/model/recipe.h"
 #include "trace/disk/export.h"
 
-static bool rebuild(Replica *replica, GError **error)
+static bool rebuild(Reconstruction *rebuilt, GError **error)
 {
-    const StoredOutcome *outcome = replica->outcome;
-    const Model *model = model_named(outcome->model, error);
-    if (!model || !(replica->effects = effects_new(outcome->trace, outcome->sector, error)))
+    const StoredOutcome *outcome = rebuilt->outcome;
+    if (!source_named(outcome->model, &rebuilt->source, error))
         return false;
-    GArray *losses = recipe_read(replica->effects, outcome->cut, outcome->recipe, error);
+    rebuilt->effects = effects_new(outcome->trace, outcome->sector, error);
+    if (!rebuilt->effects)
+        return false;
+    GArray *losses = recipe_read(rebuilt->effects, outcome->cut, outcome->recipe, error);
     if (!losses)
         return false;
-    effects_drop_syncs(replica->effects, replica->parent ? NULL : outcome->dropped_syncs);
-    replica->plan = plan_new(replica->effects, model);
-    replica->cursor = cursor_new(outcome->trace);
-    replica->state = state_new(replica->effects, &replica->cursor, outcome->cut, losses);
-    return !outcome->patch || state_patch(replica->state, outcome->patch, error);
+    effects_drop_syncs(rebuilt->effects, rebuilt->parent ? NULL : outcome->dropped_syncs);
+    rebuilt->plan = plan_new(rebuilt->effects, rebuilt->source.model);
+    rebuilt->cursor = cursor_new(outcome->trace);
+    rebuilt->state = state_new(rebuilt->effects, &rebuilt->cursor, outcome->cut, losses);
+    return !outcome->patch || state_patch(rebuilt->state, outcome->patch, error);
 }
 
-static Replica *load(Results *results, int64_t id, unsigned depth, GError **error)
+static Reconstruction *load(Results *results, int64_t id, unsigned depth, GError **error)
 {
-    g_autoptr(Replica) replica = g_new0(Replica, 1);
+    g_autoptr(Reconstruction) rebuilt = g_new0(Reconstruction, 1);
     const int64_t parent = depth < MAX_CUTS ? results_parent_of(results, id) : 0;
-    if (parent && !(replica->parent = load(results, parent, depth + 1, error)))
+    rebuilt->parent = parent ? load(results, parent, depth + 1, error) : NULL;
+    if (parent && !rebuilt->parent)
         return NULL;
-    replica->outcome =
-        results_load_outcome(results, id, parent ? &replica->parent->state->tree : NULL, error);
-    return replica->outcome && rebuild(replica, error) ? g_steal_pointer(&replica) : NULL;
+    rebuilt->outcome =
+        results_load_outcome(results, id, parent ? &rebuilt->parent->state->tree : NULL, error);
+    return rebuilt->outcome && rebuild(rebuilt, error) ? g_steal_pointer(&rebuilt) : NULL;
 }
 
-Replica *replica_load(Results *results, int64_t id, GError **error)
+Reconstruction *reconstruction_load(Results *results, int64_t id, GError **error)
 {
     return load(results, id, 1, error);
 }
 
-void replica_free(Replica *replica)
+void reconstruction_free(Reconstruction *rebuilt)
 {
-    g_clear_pointer(&replica->state, state_free);
-    cursor_clear(&replica->cursor);
-    g_clear_pointer(&replica->plan, plan_free);
-    g_clear_pointer(&replica->effects, effects_free);
-    g_clear_pointer(&replica->outcome, stored_outcome_free);
-    g_clear_pointer(&replica->parent, replica_free);
-    g_free(replica);
+    g_clear_pointer(&rebuilt->state, state_free);
+    cursor_clear(&rebuilt->cursor);
+    g_clear_pointer(&rebuilt->plan, plan_free);
+    g_clear_pointer(&rebuilt->effects, effects_free);
+    g_clear_pointer(&rebuilt->outcome, stored_outcome_free);
+    g_clear_pointer(&rebuilt->parent, reconstruction_free);
+    g_free(rebuilt);
 }
 
 static bool write_acks(const Tree *tree, Fd directory)
@@ -70,7 +74,7 @@ static void drop_privilege_bits(Tree *tree)
     }
 }
 
-bool replica_write_out(const Replica *replica, const char *path, GError **error)
+bool reconstruction_write_out(const Reconstruction *rebuilt, const char *path, GError **error)
 {
     if (g_mkdir_with_parents(path, 0755) != 0)
         return fail_errno(error, "--into: cannot make the directory %s", path);
@@ -78,11 +82,11 @@ bool replica_write_out(const Replica *replica, const char *path, GError **error)
     g_autoptr(GPtrArray) names = directory < 0 ? NULL : file_list(directory);
     if (names && names->len)
         return fail(error, "--into: %s is not empty", path);
-    if (!names || !write_acks(&replica->state->tree, directory))
+    if (!names || !write_acks(&rebuilt->state->tree, directory))
         return fail_errno(error, "--into: cannot write in %s", path);
-    drop_privilege_bits(&replica->state->tree);
-    if (!tree_export(NULL, &replica->state->tree, directory, path, error))
+    drop_privilege_bits(&rebuilt->state->tree);
+    if (!tree_export(NULL, &rebuilt->state->tree, directory, path, error))
         return false;
-    note("the state of outcome %" PRId64 " is in %s", replica->outcome->id, path);
+    note("the state of outcome %" PRId64 " is in %s", rebuilt->outcome->id, path);
     return true;
 }

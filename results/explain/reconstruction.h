@@ -5,26 +5,27 @@
 #include "crashgen/model/state.h"
 #include "results/store/results.h"
 
-typedef struct Replica {
-    struct Replica *parent; /* if this is a cut in a recovery: the state that it ran on */
+typedef struct Reconstruction {
+    struct Reconstruction *parent; /* if this is a cut in a recovery: the state that it ran on */
     StoredOutcome *outcome;
+    Source source;
     Effects *effects;
     Plan *plan;
     Cursor cursor;
     State *state;
-} Replica;
+} Reconstruction;
 
-Replica *replica_load(Results *results, int64_t id, GError **error);
-void replica_free(Replica *replica);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replica, replica_free)
+Reconstruction *reconstruction_load(Results *results, int64_t id, GError **error);
+void reconstruction_free(Reconstruction *rebuilt);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reconstruction, reconstruction_free)
 
 /* As a plain directory, which must be new or empty. The acks, if any, go in a file there. */
-bool replica_write_out(const Replica *replica, const char *path, GError **error);
+bool reconstruction_write_out(const Reconstruction *rebuilt, const char *path, GError **error);
 
 /* The first cut, which is in the workload's own trace. */
-static inline const Replica *replica_first(const Replica *replica)
+static inline const Reconstruction *reconstruction_first(const Reconstruction *rebuilt)
 {
-    while (replica->parent)
-        replica = replica->parent;
-    return replica;
+    while (rebuilt->parent)
+        rebuilt = rebuilt->parent;
+    return rebuilt;
 }

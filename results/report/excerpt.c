@@ -10,15 +10,6 @@ typedef struct {
     GArray *chosen;
 } Chooser;
 
-Seq excerpt_durable_at(const Replica *replica, Seq seq)
-{
-    const EffectId *through = replica->effects->through;
-    Seq latest = 0;
-    for (EffectId id = through[seq - 1]; id < through[seq]; id++)
-        latest = MAX(latest, replica->plan->durable_at[id]);
-    return latest;
-}
-
 static void choose(Chooser *chooser, Seq seq)
 {
     ARRAY_EACH (const Seq, each, chooser->chosen)
@@ -60,15 +51,15 @@ static int compare_seqs(gconstpointer a, gconstpointer b)
 }
 
 /* The most telling come first, since choosing stops when the excerpt is full. */
-GArray *excerpt_choose(const Replica *replica)
+GArray *excerpt_choose(const Reconstruction *rebuilt)
 {
-    Chooser chooser = {replica->outcome->trace, replica->state->cut, ARRAY_NEW(Seq)};
-    g_autoptr(GArray) lost = losses_ops(replica->effects, replica->state->losses);
+    Chooser chooser = {rebuilt->outcome->trace, rebuilt->state->cut, ARRAY_NEW(Seq)};
+    g_autoptr(GArray) lost = losses_ops(rebuilt->effects, rebuilt->state->losses);
     choose(&chooser, chooser.cut);
     for (guint i = 0; i < lost->len; i++)
         if (i < FIRST_LOSSES || i == lost->len - 1) {
             choose(&chooser, g_array_index(lost, Seq, i));
-            choose(&chooser, excerpt_durable_at(replica, g_array_index(lost, Seq, i)));
+            choose(&chooser, plan_op_durable_at(rebuilt->plan, g_array_index(lost, Seq, i)));
         }
     choose_last(&chooser, LAST_ACKS, is_ack, INO_NONE);
     const Seq focus = lost->len ? g_array_index(lost, Seq, 0) : chooser.cut;

@@ -4,7 +4,4 @@
 #include "results/explain/reconstruction.h"
 
 /* The Seqs of a screenful of operations, in order, however long the trace is. */
-GArray *excerpt_choose(const Replica *replica);
-
-/* From which operation on all of this one is durable: SEQ_NEVER, or 0 if it changes nothing. */
-Seq excerpt_durable_at(const Replica *replica, Seq seq);
+GArray *excerpt_choose(const Reconstruction *rebuilt);

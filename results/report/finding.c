@@ -57,14 +57,14 @@ static json_t *appendix_values(const GArray *paragraphs, char *const *lines, gui
 
 json_t *finding_values(Results *results, int64_t id, GError **error)
 {
-    g_autoptr(Replica) replica = replica_load(results, id, error);
-    if (!replica)
+    g_autoptr(Reconstruction) rebuilt = reconstruction_load(results, id, error);
+    if (!rebuilt)
         return NULL;
-    g_autoptr(GArray) paragraphs = explain(replica, results_path(results));
+    g_autoptr(GArray) paragraphs = explain(rebuilt, results_path(results));
     g_autoptr(GPtrArray) differences =
-        tree_describe_diff(&replica->state->intact, &replica->state->tree);
-    g_auto(GStrv) output = g_strsplit(g_strstrip(replica->outcome->output), "\n", -1);
-    return json_pack("{so so so so}", "timeline", timeline_values(replica), "paragraphs",
+        tree_describe_diff(&rebuilt->state->intact, &rebuilt->state->tree);
+    g_auto(GStrv) output = g_strsplit(g_strstrip(rebuilt->outcome->output), "\n", -1);
+    return json_pack("{so so so so}", "timeline", timeline_values(rebuilt), "paragraphs",
                      paragraph_values(paragraphs), "differences",
                      appendix_values(paragraphs, (char **)differences->pdata, differences->len),
                      "output", appendix_values(paragraphs, output, g_strv_length(output)));

@@ -5,7 +5,7 @@
 #include "util/array.h"
 
 typedef struct {
-    Replica *replica;
+    Reconstruction *rebuilt;
     GArray *slots; /* the first Seq of each */
     json_t *gaps, *lanes;
 } Timeline;
@@ -27,7 +27,7 @@ static void lay_out_slots(Timeline *timeline, const GArray *shown)
         g_array_append_val(timeline->slots, *seq);
         previous = *seq;
     }
-    add_gap(timeline, previous + 1, timeline->replica->outcome->trace->last);
+    add_gap(timeline, previous + 1, timeline->rebuilt->outcome->trace->last);
 }
 
 /* -1 before the first operation, and one past the last slot for SEQ_NEVER. */
@@ -40,37 +40,37 @@ static int slot_of(const Timeline *timeline, Seq seq)
 }
 
 /* The page has a style and a wording for each of these names. */
-static const char *fate_of(const Replica *replica, Seq seq, Seq durable_at)
+static const char *fate_of(const Reconstruction *rebuilt, Seq seq, Seq durable_at)
 {
-    const Op *op = trace_op(replica->outcome->trace, seq);
-    const Effects *effects = replica->effects;
+    const Op *op = trace_op(rebuilt->outcome->trace, seq);
+    const Effects *effects = rebuilt->effects;
     uint32_t lost_whole = 0;
     bool is_lost = false;
-    ARRAY_EACH (const Loss, loss, replica->state->losses)
+    ARRAY_EACH (const Loss, loss, rebuilt->state->losses)
         if (effect_at(effects, loss->effect)->seq == seq) {
             is_lost = true;
             lost_whole += !loss->stopped_at;
         }
     if (is_lost)
-        return lost_whole == effects->through[seq] - effects->through[seq - 1] ? "lost" : "torn";
-    if (seq > replica->state->cut)
+        return lost_whole == effects_of_op(effects, seq).count ? "lost" : "torn";
+    if (seq > rebuilt->state->cut)
         return "unreached";
     if (op->kind == OP_ACK)
         return "ack";
     if (op_is_sync(op))
         return op->error ? "refused" : "sync";
-    return durable_at > replica->state->cut ? "pending" : "durable";
+    return durable_at > rebuilt->state->cut ? "pending" : "durable";
 }
 
 static json_t *row_values(const Timeline *timeline, Seq seq)
 {
-    Replica *replica = timeline->replica;
-    const Op *op = trace_op(replica->outcome->trace, seq);
-    const Seq durable_at = seq > replica->state->cut ? 0 : excerpt_durable_at(replica, seq);
+    Reconstruction *rebuilt = timeline->rebuilt;
+    const Op *op = trace_op(rebuilt->outcome->trace, seq);
+    const Seq durable_at = seq > rebuilt->state->cut ? 0 : plan_op_durable_at(rebuilt->plan, seq);
     const Seq end = MAX(seq, durable_at);
-    const char *fate = fate_of(replica, seq, durable_at);
+    const char *fate = fate_of(rebuilt, seq, durable_at);
     const char *mark = op_is_sync(op) ? "diamond" : (op->kind == OP_ACK ? "flag" : "dot");
-    g_autofree char *text = op_describe(&replica->cursor, seq);
+    g_autofree char *text = op_describe(&rebuilt->cursor, seq);
     return json_pack("{si ss ss sb ss si si sb si sb}", "seq", seq, "text", text, "fate", fate,
                      fate, true, "mark", mark, "from", slot_of(timeline, seq), "to",
                      slot_of(timeline, end), "has_span", end > seq, "durable_at", end,
@@ -91,12 +91,13 @@ static json_t *lane_of(const Timeline *timeline, const Op *op)
     return rows;
 }
 
-json_t *timeline_values(Replica *replica)
+json_t *timeline_values(Reconstruction *rebuilt)
 {
-    const Trace *trace = replica->outcome->trace;
-    g_autoptr(GArray) shown = excerpt_choose(replica);
+    const Trace *trace = rebuilt->outcome->trace;
+    g_autoptr(GArray) shown = excerpt_choose(rebuilt);
     g_autoptr(GArray) slots = ARRAY_NEW(Seq);
-    Timeline timeline = {replica, slots, json_array(), json_array()};
+    Timeline timeline = {
+        .rebuilt = rebuilt, .slots = slots, .gaps = json_array(), .lanes = json_array()};
     lay_out_slots(&timeline, shown);
     ARRAY_EACH (const Seq, seq, shown) {
         json_t *rows = lane_of(&timeline, trace_op(trace, *seq));
@@ -104,7 +105,7 @@ json_t *timeline_values(Replica *replica)
         json_object_set_new(row, "opens_lane", json_boolean(!json_array_size(rows)));
         json_array_append_new(rows, row);
     }
-    const Seq cut = replica->state->cut;
+    const Seq cut = rebuilt->state->cut;
     return json_pack("{so so si si si si}", "lanes", timeline.lanes, "gaps", timeline.gaps, "slots",
                      (int)slots->len, "cut", cut, "slots_before_cut", slot_of(&timeline, cut) + 1,
                      "left_out", trace->last - (int)shown->len);

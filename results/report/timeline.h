@@ -6,4 +6,4 @@
 
 #include "results/explain/reconstruction.h"
 
-json_t *timeline_values(Replica *replica);
+json_t *timeline_values(Reconstruction *rebuilt);

@@ -176,7 +176,7 @@ Results *results_open(const char *path, ResultsMode mode, GError **error)
     results->path = g_strdup(path);
     results->statements =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)(void *)sqlite3_finalize);
-    queues_init(results);
+
     return connect(results, mode, error) &&
                    (mode != RESULTS_CREATE || create_schema(results, error)) &&
                    check_format(results, error)
@@ -186,7 +186,7 @@ Results *results_open(const char *path, ResultsMode mode, GError **error)
 
 void results_close(Results *results)
 {
-    queues_clear(results);
+
     g_hash_table_unref(results->statements);
     sqlite3_close(results->sqlite);
     g_clear_error(&results->error);

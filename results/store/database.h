@@ -13,9 +13,6 @@ struct Results {
     sqlite3 *sqlite;
     GHashTable *statements;
     GError *error;
-    GArray *outcomes, *findings, *memberships; /* waiting for results_save */
-    GPtrArray *traces;
-    GHashTable *trace_ids; /* of the traces of the campaign under way */
 };
 
 /* A parameter. Write them with the macros below. */
@@ -68,6 +65,3 @@ void database_fail(Results *results, const char *reason);
 /* The operations, and the file unless it is large. */
 int64_t store_trace(Results *results, const Trace *trace);
 void store_trace_file(Results *results, int64_t id, const Trace *trace);
-
-void queues_init(Results *results);
-void queues_clear(Results *results);

@@ -86,14 +86,15 @@ static GBytes *load_patch(Results *results, int64_t outcome)
     return NULL;
 }
 
-static bool is_sealed_by_us(const Results *results, const StoredOutcome *outcome, const char *seal)
+static bool is_signed_by_us(const Results *results, const StoredOutcome *outcome,
+                            const char *signature)
 {
     struct stat status;
-    g_autofree char *ours = outcome->argument && seal
-                                ? seal_checker(outcome->checker, outcome->argument,
+    g_autofree char *ours = outcome->argument && signature
+                                ? sign_checker(outcome->checker, outcome->argument,
                                                outcome->directory, outcome->working_directory)
                                 : NULL;
-    return ours && strcmp(ours, seal) == 0 && stat(results->path, &status) == 0 &&
+    return ours && strcmp(ours, signature) == 0 && stat(results->path, &status) == 0 &&
            status.st_uid == geteuid();
 }
 
@@ -131,7 +132,7 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, const Tree *ba
         .sector = (uint32_t)sqlite3_column_int(row, 5),
         .timeout = sqlite3_column_int64(row, 6),
     };
-    g_autofree char *seal = row_text(row, 7);
+    g_autofree char *signature = row_text(row, 7);
     char **texts[] = {&outcome->digest,
                       &outcome->kind,
                       &outcome->output,
@@ -151,7 +152,7 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, const Tree *ba
         outcome->sector > MAX_WRITE || outcome->timeout <= 0 ||
         outcome->timeout > 400 * G_TIME_SPAN_DAY)
         database_fail(results, "damaged: the outcome is incomplete");
-    outcome->is_ours = is_sealed_by_us(results, outcome, seal);
+    outcome->is_ours = is_signed_by_us(results, outcome, signature);
     outcome->patch = load_patch(results, id);
     outcome->trace = load_trace(results, row_integer(row), base, error);
     return outcome->trace ? g_steal_pointer(&outcome) : NULL;

@@ -1,4 +1,4 @@
-/* Storing campaigns, outcomes and findings. */
+/* The sink that stores a campaign. What it is given waits in queues for the next save. */
 #include <zstd.h>
 
 #include "results/store/database.h"
@@ -6,70 +6,79 @@
 #include "util/array.h"
 
 typedef struct {
-    const int64_t *outcome;
+    OutcomeNumber outcome;
     Hash cause;
 } Membership;
 
+typedef struct {
+    Sink sink;
+    Results *results;
+    const CampaignOptions *options;
+    Hash identity;
+    int64_t id;            /* 0 until the first save */
+    bool is_broken;        /* a save failed, so the ids from it mean nothing */
+    GArray *outcome_ids;   /* of int64_t, by OutcomeNumber */
+    GHashTable *trace_ids; /* by Trace */
+    GPtrArray *traces;
+    GArray *outcomes, *findings, *memberships;
+    GStringChunk *texts; /* of those */
+} Store;
+
+static const char *keep_text(Store *store, const char *text)
+{
+    return text ? g_string_chunk_insert(store->texts, text) : NULL;
+}
+
+static void add_trace(Sink *sink, const Trace *trace)
+{
+    g_ptr_array_add(((Store *)sink)->traces, (void *)trace);
+}
+
+static void add_outcome(Sink *sink, const Outcome *outcome)
+{
+    Store *store = (Store *)sink;
+    Outcome copy = *outcome;
+    copy.output = keep_text(store, outcome->output ?: "");
+    copy.recipe = keep_text(store, outcome->recipe);
+    copy.patch = outcome->patch ? g_bytes_ref(outcome->patch) : NULL;
+    copy.lost = outcome->lost ? g_array_copy(outcome->lost) : NULL;
+    g_array_append_val(store->outcomes, copy);
+}
+
 static void clear_outcome(void *pointer)
 {
-    OutcomeRow *outcome = pointer;
-    g_free(outcome->output);
-    g_free(outcome->recipe);
+    Outcome *outcome = pointer;
     g_clear_pointer(&outcome->patch, g_bytes_unref);
     g_clear_pointer(&outcome->lost, g_array_unref);
 }
 
-static void clear_finding(void *finding)
+static void add_finding(Sink *sink, const FindingReport *finding)
 {
-    g_free(((FindingRow *)finding)->summary);
+    Store *store = (Store *)sink;
+    FindingReport copy = *finding;
+    copy.summary = keep_text(store, finding->summary);
+    g_array_append_val(store->findings, copy);
 }
 
-void queues_init(Results *results)
+static void file_under(Sink *sink, OutcomeNumber outcome, Hash cause)
 {
-    results->traces = g_ptr_array_new();
-    results->trace_ids = g_hash_table_new(NULL, NULL);
-    results->outcomes = ARRAY_NEW(OutcomeRow);
-    results->findings = ARRAY_NEW(FindingRow);
-    results->memberships = ARRAY_NEW(Membership);
-    g_array_set_clear_func(results->outcomes, clear_outcome);
-    g_array_set_clear_func(results->findings, clear_finding);
+    ARRAY_PUSH(((Store *)sink)->memberships, Membership, .outcome = outcome, .cause = cause);
 }
 
-void queues_clear(Results *results)
+static void empty_queues(Store *store)
 {
-    g_ptr_array_unref(results->traces);
-    g_hash_table_unref(results->trace_ids);
-    g_array_unref(results->outcomes);
-    g_array_unref(results->findings);
-    g_array_unref(results->memberships);
+    g_ptr_array_set_size(store->traces, 0);
+    g_array_set_size(store->outcomes, 0);
+    g_array_set_size(store->findings, 0);
+    g_array_set_size(store->memberships, 0);
+    g_string_chunk_clear(store->texts);
 }
 
-static void empty_queues(Results *results)
+/* An outcome is always given before anything that refers to it. */
+static int64_t id_of(const Store *store, OutcomeNumber number)
 {
-    g_ptr_array_set_size(results->traces, 0);
-    g_array_set_size(results->outcomes, 0);
-    g_array_set_size(results->findings, 0);
-    g_array_set_size(results->memberships, 0);
-}
-
-void results_queue_trace(Results *results, const Trace *trace)
-{
-    g_ptr_array_add(results->traces, (void *)trace);
-}
-
-void results_queue_outcome(Results *results, const OutcomeRow *outcome)
-{
-    g_array_append_vals(results->outcomes, outcome, 1);
-}
-
-void results_queue_finding(Results *results, const FindingRow *finding)
-{
-    g_array_append_vals(results->findings, finding, 1);
-}
-
-void results_queue_membership(Results *results, const int64_t *outcome, Hash cause)
-{
-    ARRAY_PUSH(results->memberships, Membership, outcome, cause);
+    g_assert(number > 0 && number <= store->outcome_ids->len);
+    return g_array_index(store->outcome_ids, int64_t, number - 1);
 }
 
 static void save_lost(Results *results, int64_t outcome, const GArray *lost)
@@ -95,119 +104,179 @@ static void save_patch(Results *results, int64_t outcome, GBytes *patch)
         INTEGER(outcome));
 }
 
-static void save_outcome(Results *results, int64_t campaign, const OutcomeRow *outcome)
+static void save_outcome(Store *store, const Outcome *outcome)
 {
+    Results *results = store->results;
     char digest[HASH_TEXT_SIZE];
+    g_assert(g_hash_table_contains(store->trace_ids, outcome->trace));
     const int64_t trace =
-        (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(results->trace_ids, outcome->trace));
-    const int64_t parent = outcome->parent ? *outcome->parent : 0;
-    if (*outcome->id) {
-        SQL(results,
-            "UPDATE outcome_row SET parent = ?, trace = ?, cut = ?, recipe = ? WHERE id = ?",
-            INTEGER_IF(parent, parent), INTEGER(trace), INTEGER(outcome->cut),
-            TEXT(outcome->recipe), INTEGER(*outcome->id));
-        SQL(results, "DELETE FROM lost_run WHERE outcome = ?", INTEGER(*outcome->id));
-    } else {
+        (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(store->trace_ids, outcome->trace));
+    const int64_t parent = outcome->parent ? id_of(store, outcome->parent) : 0;
+    if (outcome->number > store->outcome_ids->len) {
         SQL(results,
             "INSERT INTO outcome_row (campaign, trace, cut, digest, kind, output, recipe, parent) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            INTEGER(campaign), INTEGER(trace), INTEGER(outcome->cut),
-            TEXT(hash_format(outcome->digest, digest)), TEXT(outcome->kind),
-            TEXT(outcome->output ?: ""), TEXT(outcome->recipe), INTEGER_IF(parent, parent));
-        *outcome->id = sqlite3_last_insert_rowid(results->sqlite);
+            INTEGER(store->id), INTEGER(trace), INTEGER(outcome->cut),
+            TEXT(hash_format(outcome->digest, digest)), TEXT(outcome->kind), TEXT(outcome->output),
+            TEXT(outcome->recipe), INTEGER_IF(parent, parent));
+        ARRAY_PUSH(store->outcome_ids, int64_t, sqlite3_last_insert_rowid(results->sqlite));
+    } else {
+        SQL(results,
+            "UPDATE outcome_row SET parent = ?, trace = ?, cut = ?, recipe = ? WHERE id = ?",
+            INTEGER_IF(parent, parent), INTEGER(trace), INTEGER(outcome->cut),
+            TEXT(outcome->recipe), INTEGER(id_of(store, outcome->number)));
+        SQL(results, "DELETE FROM lost_run WHERE outcome = ?",
+            INTEGER(id_of(store, outcome->number)));
     }
+    const int64_t id = id_of(store, outcome->number);
     if (outcome->patch)
-        save_patch(results, *outcome->id, outcome->patch);
+        save_patch(results, id, outcome->patch);
     if (outcome->lost)
-        save_lost(results, *outcome->id, outcome->lost);
+        save_lost(results, id, outcome->lost);
     if (outcome->kind || outcome->leads_deeper)
         store_trace_file(results, trace, outcome->trace);
 }
 
-static void save_membership(Results *results, Membership membership)
+static void save_membership(const Store *store, Membership membership)
 {
     char cause[HASH_TEXT_SIZE];
-    /* A finding's smallest outcome stays with it. */
-    SQL(results,
+    /* A finding's example stays with it. */
+    SQL(store->results,
         "UPDATE outcome_row SET cause = ? WHERE id = ? AND NOT EXISTS (SELECT 1 FROM "
         "finding_row AS f WHERE f.campaign = outcome_row.campaign AND f.cause = outcome_row.cause "
         "AND f.outcome = outcome_row.id)",
-        TEXT(hash_format(membership.cause, cause)), INTEGER(*membership.outcome));
+        TEXT(hash_format(membership.cause, cause)), INTEGER(id_of(store, membership.outcome)));
 }
 
-static int64_t add_campaign(Results *results, const CampaignRow *campaign)
+static void save_finding(const Store *store, const FindingReport *finding)
 {
-    g_autofree char *here = campaign->argument ? getcwd(NULL, 0) : NULL;
-    g_autofree char *seal = campaign->argument ? seal_checker(campaign->checker, campaign->argument,
-                                                              campaign->directory, here)
-                                               : NULL;
+    char cause[HASH_TEXT_SIZE];
+    SQL(store->results, "REPLACE INTO finding_row VALUES (?, ?, ?, ?, ?, ?)", INTEGER(store->id),
+        TEXT(hash_format(finding->cause, cause)), INTEGER(id_of(store, finding->example)),
+        TEXT(finding->kind), TEXT(finding->summary), INTEGER(finding->size));
+    save_membership(store, (Membership){.outcome = finding->example, .cause = finding->cause});
+}
+
+static void save_trace(const Store *store, const Trace *trace)
+{
+    const int64_t id = store_trace(store->results, trace);
+    g_hash_table_insert(store->trace_ids, (void *)trace, GSIZE_TO_POINTER(id));
+    SQL(store->results, "INSERT OR IGNORE INTO campaign_trace VALUES (?, ?)", INTEGER(store->id),
+        INTEGER(id));
+}
+
+static int64_t add_campaign(const Store *store)
+{
+    const CampaignOptions *options = store->options;
+    const CheckerSpec *checker = &options->checker;
+    g_autofree char *here = checker->argument ? getcwd(NULL, 0) : NULL;
+    g_autofree char *signature =
+        checker->argument ? sign_checker(checker->type, checker->argument, checker->directory, here)
+                          : NULL;
     char identity[HASH_TEXT_SIZE];
-    g_autofree char *unique = campaign->shards > 1 ? NULL : g_uuid_string_random();
-    SQL(results,
+    g_autofree char *unique = options->shards > 1 ? NULL : g_uuid_string_random();
+    SQL(store->results,
         "INSERT INTO campaign_row (identity, workload, policy, model, seed, sector, checker, "
-        "argument, "
-        "directory, working_directory, timeout_us, seal, dropped_syncs, shards) VALUES (?, ?, ?, "
-        "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        TEXT(unique ?: hash_format(campaign->identity, identity)), TEXT(campaign->workload),
-        TEXT(campaign->policy), TEXT(campaign->model), INTEGER(campaign->seed),
-        INTEGER(campaign->sector), TEXT(campaign->checker), TEXT(campaign->argument),
-        TEXT(campaign->directory), TEXT(here), INTEGER(campaign->timeout), TEXT(seal),
-        TEXT(campaign->dropped_syncs), INTEGER(campaign->shards));
-    return sqlite3_last_insert_rowid(results->sqlite);
+        "argument, directory, working_directory, timeout_us, seal, dropped_syncs, shards) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        TEXT(unique ?: hash_format(store->identity, identity)), TEXT(options->workload),
+        TEXT(options->policy), TEXT(options->source.name), INTEGER(options->seed),
+        INTEGER(options->sector), TEXT(checker->type), TEXT(checker->argument),
+        TEXT(checker->directory), TEXT(here), INTEGER(checker->timeout), TEXT(signature),
+        TEXT(options->dropped_syncs), INTEGER(options->shards));
+    return sqlite3_last_insert_rowid(store->results->sqlite);
 }
 
-bool results_save(Results *results, CampaignRow *campaign, GError **error)
+static void save_totals(const Store *store, const CampaignTotals *totals)
 {
-    if (campaign->is_unsaveable) {
-        empty_queues(results);
+    SQL(store->results,
+        "UPDATE campaign_row SET operations = ?, syncs = ?, states = ?, failed = ? WHERE id = ?",
+        INTEGER(totals->operations), INTEGER(totals->syncs), INTEGER(totals->states),
+        INTEGER(totals->failed), INTEGER(store->id));
+    SQL(store->results, "REPLACE INTO campaign_shard VALUES (?, ?, ?, ?, ?)", INTEGER(store->id),
+        INTEGER(store->options->shard), INTEGER(totals->checker_runs), INTEGER(totals->exhaustive),
+        REAL(totals->seconds));
+}
+
+static bool save(Sink *sink, const CampaignTotals *totals, SaveUrgency urgency, GError **error)
+{
+    Store *store = (Store *)sink;
+    Results *results = store->results;
+    if (store->is_broken) {
+        empty_queues(store);
         return fail(error, "%s lacks a part of the campaign", results->path);
     }
     database_begin(results);
-    if (!campaign->id)
-        campaign->id = add_campaign(results, campaign);
-    for (guint i = 0; i < results->traces->len; i++) {
-        const int64_t id = store_trace(results, results->traces->pdata[i]);
-        g_hash_table_insert(results->trace_ids, results->traces->pdata[i], GSIZE_TO_POINTER(id));
-        SQL(results, "INSERT OR IGNORE INTO campaign_trace VALUES (?, ?)", INTEGER(campaign->id),
-            INTEGER(id));
-    }
-    ARRAY_EACH (const OutcomeRow, outcome, results->outcomes)
-        save_outcome(results, campaign->id, outcome);
-    ARRAY_EACH (const FindingRow, finding, results->findings) {
-        char cause[HASH_TEXT_SIZE];
-        SQL(results, "REPLACE INTO finding_row VALUES (?, ?, ?, ?, ?, ?)", INTEGER(campaign->id),
-            TEXT(hash_format(finding->cause, cause)), INTEGER(*finding->smallest),
-            TEXT(finding->kind), TEXT(finding->summary), INTEGER(finding->size));
-        save_membership(results, (Membership){finding->smallest, finding->cause});
-    }
-    ARRAY_EACH (const Membership, membership, results->memberships)
-        save_membership(results, *membership);
-    SQL(results,
-        "UPDATE campaign_row SET operations = ?, syncs = ?, states = ?, failed = ? WHERE id = ?",
-        INTEGER(campaign->operations), INTEGER(campaign->syncs), INTEGER(campaign->states),
-        INTEGER(campaign->failed), INTEGER(campaign->id));
-    SQL(results, "REPLACE INTO campaign_shard VALUES (?, ?, ?, ?, ?)", INTEGER(campaign->id),
-        INTEGER(campaign->shard), INTEGER(campaign->checker_runs), INTEGER(campaign->exhaustive),
-        REAL(campaign->seconds));
-    empty_queues(results);
-    campaign->is_unsaveable = !database_check(results, error);
-    return !campaign->is_unsaveable;
+    if (!store->id)
+        store->id = add_campaign(store);
+    for (guint i = 0; i < store->traces->len; i++)
+        save_trace(store, store->traces->pdata[i]);
+    ARRAY_EACH (const Outcome, outcome, store->outcomes)
+        save_outcome(store, outcome);
+    ARRAY_EACH (const FindingReport, finding, store->findings)
+        save_finding(store, finding);
+    ARRAY_EACH (const Membership, membership, store->memberships)
+        save_membership(store, *membership);
+    save_totals(store, totals);
+    empty_queues(store);
+    store->is_broken = !database_check(results, error);
+    return !store->is_broken;
 }
 
-void results_abandon(Results *results, const CampaignRow *campaign)
+static void discard(Sink *sink)
 {
-    const int64_t id = campaign->id;
-    empty_queues(results);
-    if (!id)
-        return;
-    database_begin(results);
-    SQL(results,
+    static const char *const deletions[] = {
         "DELETE FROM lost_run WHERE outcome IN (SELECT id FROM outcome_row WHERE campaign = ?)",
-        INTEGER(id));
-    SQL(results, "DELETE FROM outcome_row WHERE campaign = ?", INTEGER(id));
-    SQL(results, "DELETE FROM finding_row WHERE campaign = ?", INTEGER(id));
-    SQL(results, "DELETE FROM campaign_shard WHERE campaign = ?", INTEGER(id));
-    SQL(results, "DELETE FROM campaign_trace WHERE campaign = ?", INTEGER(id));
-    SQL(results, "DELETE FROM campaign_row WHERE id = ?", INTEGER(id));
-    database_check(results, NULL);
+        "DELETE FROM outcome_row WHERE campaign = ?",
+        "DELETE FROM finding_row WHERE campaign = ?",
+        "DELETE FROM campaign_shard WHERE campaign = ?",
+        "DELETE FROM campaign_trace WHERE campaign = ?",
+        "DELETE FROM campaign_row WHERE id = ?",
+    };
+    Store *store = (Store *)sink;
+    empty_queues(store);
+    g_array_set_size(store->outcome_ids, 0);
+    g_hash_table_remove_all(store->trace_ids);
+    if (!store->id || store->is_broken)
+        return;
+    database_begin(store->results);
+    for (size_t i = 0; i < G_N_ELEMENTS(deletions); i++)
+        SQL(store->results, deletions[i], INTEGER(store->id));
+    store->is_broken = !database_check(store->results, NULL);
+    store->id = 0;
+}
+
+bool results_run_campaign(Results *results, const CampaignOptions *options, const GPtrArray *traces,
+                          CampaignRow *row, GError **error)
+{
+    g_autoptr(GArray) outcome_ids = ARRAY_NEW(int64_t);
+    g_autoptr(GHashTable) trace_ids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) queued_traces = g_ptr_array_new();
+    g_autoptr(GArray) outcomes = ARRAY_NEW(Outcome);
+    g_autoptr(GArray) findings = ARRAY_NEW(FindingReport);
+    g_autoptr(GArray) memberships = ARRAY_NEW(Membership);
+    g_autoptr(GStringChunk) texts = g_string_chunk_new(1 << 16);
+    g_array_set_clear_func(outcomes, clear_outcome);
+    Store store = {
+        .sink = {.add_trace = add_trace,
+                 .add_outcome = add_outcome,
+                 .add_finding = add_finding,
+                 .file_under = file_under,
+                 .save = save,
+                 .discard = discard},
+        .results = results,
+        .options = options,
+        .identity = campaign_identity(options, traces),
+        .outcome_ids = outcome_ids,
+        .trace_ids = trace_ids,
+        .traces = queued_traces,
+        .outcomes = outcomes,
+        .findings = findings,
+        .memberships = memberships,
+        .texts = texts,
+    };
+    const bool ok = campaign_run(options, traces, &store.sink, &row->totals, error);
+    row->id = store.id;
+    row->model = options->source.name;
+    return ok;
 }

@@ -1,7 +1,7 @@
 /* The results file. Several processes may use one at the same time. */
 #pragma once
 
-#include "trace/format/trace.h"
+#include "crashgen/campaign/campaign.h"
 #include "util/table.h"
 
 #define RESULTS_DEFAULT_PATH "powercut.db"
@@ -19,52 +19,15 @@ const char *results_path(const Results *results);
 char *results_db_option(const char *path);
 
 typedef struct {
-    int64_t id; /* 0 until it is stored */
-    const char *workload, *policy, *model;
-    uint64_t seed;
-    uint32_t sector;
-    const char *checker, *argument, *directory, *dropped_syncs;
-    GTimeSpan timeout;
-    Hash identity; /* what its shards have in common */
-    uint32_t shard, shards;
-    uint64_t operations, syncs, states, checker_runs, failed;
-    bool exhaustive;
-    double seconds;
-    bool is_unsaveable; /* a save failed, and the ids from it mean nothing */
+    int64_t id;
+    const char *model;
+    CampaignTotals totals;
 } CampaignRow;
 
-typedef struct {
-    int64_t *id; /* set when it is saved; if it is set already, that outcome is rewritten */
-    const int64_t *parent; /* or NULL */
-    const Trace *trace;
-    Seq cut;
-    Hash digest;
-    const char *kind;
-    char *output, *recipe;
-    GBytes *patch;     /* or NULL */
-    bool leads_deeper; /* failures below it may need its trace */
-    GArray *lost;      /* of Seq, or NULL */
-} OutcomeRow;
-
-typedef struct {
-    Hash cause;
-    const char *kind;
-    char *summary;
-    const int64_t *smallest;
-    uint64_t size;
-} FindingRow;
-
-/* These take over what is not const, and wait for results_save. The rest must live until the
- * campaign's last save. */
-void results_queue_trace(Results *results, const Trace *trace);
-void results_queue_outcome(Results *results, const OutcomeRow *outcome);
-void results_queue_finding(Results *results, const FindingRow *finding);
-void results_queue_membership(Results *results, const int64_t *outcome, Hash cause);
-
-/* A crash during the call leaves all of the queue or none. After it, all is durable. */
-bool results_save(Results *results, CampaignRow *campaign, GError **error);
-/* Drops the queue, and what was saved of the campaign. */
-void results_abandon(Results *results, const CampaignRow *campaign);
+/* Runs a campaign, and stores what it finds as it goes. A crash leaves all of a save or none of it.
+ * After the call, all is durable. */
+bool results_run_campaign(Results *results, const CampaignOptions *options, const GPtrArray *traces,
+                          CampaignRow *row, GError **error);
 
 /* Adds another results file, which has been opened before to check it. A crash during the call
  * leaves all of it or none. */

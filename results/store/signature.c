@@ -11,16 +11,16 @@ enum { KEY_SIZE = 32 };
 static void make_key(const char *directory, const char *path)
 {
     uint8_t key[KEY_SIZE];
-    g_autofree char *draft = g_strconcat(path, "-XXXXXX", NULL);
+    g_autofree char *temporary = g_strconcat(path, "-XXXXXX", NULL);
     g_mkdir_with_parents(directory, 0700);
-    g_auto(Fd) fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
+    g_auto(Fd) fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, 0600);
     if (fd >= 0 && getrandom(key, sizeof key, 0) == sizeof key &&
-        file_write_at(fd, key, sizeof key, 0) && fsync(fd) == 0 && link(draft, path) == 0)
+        file_write_at(fd, key, sizeof key, 0) && fsync(fd) == 0 && link(temporary, path) == 0)
         file_sync(directory);
-    unlink(draft);
+    unlink(temporary);
 }
 
-char *seal_checker(const char *type, const char *argument, const char *directory,
+char *sign_checker(const char *type, const char *argument, const char *directory,
                    const char *working_directory)
 {
     g_autofree char *home = g_build_filename(g_get_user_state_dir(), "powercut", NULL);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The policy lab.
+# The WAL simulator.
 load common
 load postgres
 

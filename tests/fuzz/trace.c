@@ -1,5 +1,5 @@
 /* libFuzzer target: any bytes as a trace, and then what a campaign does with one. */
-#include "crashgen/check/wal_rules.h"
+#include "crashgen/check/registry.h"
 #include "crashgen/search/search.h"
 #include "trace/format/describe.h"
 #include "trace/format/format.h"

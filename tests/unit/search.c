@@ -35,7 +35,7 @@ static Offer probe_offer(void *context, Seq cut, GArray *losses)
 
 static bool enumerate_only(Search *search)
 {
-    g_autoptr(Draft) draft = search->draft = draft_new(search->plan);
+    g_autoptr(LossSet) set = search->set = loss_set_new(search->plan);
     search->last_cut = search->plan->trace->last;
     return search_exhaustively(search);
 }

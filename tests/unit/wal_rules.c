@@ -1,4 +1,4 @@
-#include "crashgen/check/wal_rules.h"
+#include "crashgen/check/registry.h"
 
 #include "crashgen/triage/evaluator.h"
 #include "tests/support/scenario.h"
@@ -49,23 +49,23 @@ static const struct {
 };
 
 typedef struct {
-    Judge judge;
+    Evaluator evaluator;
     GHashTable *kinds;
 } Survey;
 
 static Offer survey_state(void *context, Seq cut, GArray *losses)
 {
     Survey *survey = context;
-    g_autoptr(State) state = judge_build(&survey->judge, cut, losses);
-    Knowledge *known = judge_recall(&survey->judge, state->digest);
+    g_autoptr(State) state = evaluator_build(&survey->evaluator, cut, losses);
+    CacheEntry *known = evaluator_entry(&survey->evaluator, state->digest);
     g_auto(Verdict) verdict = {0};
-    survey->judge.checker->judge(survey->judge.checker, state, &verdict, NULL);
+    survey->evaluator.checker->check(survey->evaluator.checker, state, &verdict, NULL);
     if (known->has_verdict) {
         ck_assert_msg(g_strcmp0(known->verdict.kind, verdict.kind) == 0,
                       "one digest, two verdicts");
         return OFFER_SEEN;
     }
-    knowledge_learn(known, &verdict);
+    cache_entry_set(known, &verdict);
     if (verdict.kind)
         g_hash_table_add(survey->kinds, g_strdup(verdict.kind));
     return OFFER_NEW;
@@ -82,15 +82,15 @@ START_TEST(each_rule_fires_when_it_should_and_only_then)
     g_autoptr(Effects) effects = effects_new(trace, 4096, NULL);
     g_autoptr(Plan) plan = plan_new(effects, model_named(cases[_i].model, NULL));
     g_autoptr(Checker) checker = wal_rules_new(NULL, plan, NULL);
-    g_autoptr(GHashTable) known = knowledge_table_new();
+    g_autoptr(GHashTable) known = verdict_cache_new();
     g_autoptr(GHashTable) kinds = state_set_new();
-    Survey survey = {judge_new(plan, checker, known), kinds};
+    Survey survey = {evaluator_new(plan, checker, known), kinds};
     ck_assert(search_run(&(Search){.plan = plan,
                                    .budget = STATES_ALL,
                                    .offer = survey_state,
                                    .changes_promises = always,
                                    .context = &survey}));
-    judge_clear(&survey.judge);
+    evaluator_clear(&survey.evaluator);
     g_auto(GStrv) expected = g_strsplit(cases[_i].kind ?: "", " ", -1);
     ck_assert_uint_eq(g_hash_table_size(kinds), g_strv_length(expected));
     for (char **kind = expected; *kind; kind++)

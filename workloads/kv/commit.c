@@ -106,7 +106,8 @@ static GPtrArray *gather(KvStore *store)
     do {
         g_ptr_array_add(group, write);
         bytes += write->request->length;
-    } while (bytes < LARGEST_GROUP && (write = g_async_queue_try_pop(store->writes)));
+        write = bytes < LARGEST_GROUP ? g_async_queue_try_pop(store->writes) : NULL;
+    } while (write);
     return group;
 }
 

@@ -47,8 +47,12 @@ static double per_second(uint64_t count, GTimeSpan span)
 /* False if the load ends first. Naps, since thousands of waiters on one futex slow down others. */
 static bool sleep_until(const Load *load, int64_t time)
 {
-    for (GTimeSpan left; !load->target->stopped_at && (left = time - g_get_monotonic_time()) > 0;)
+    while (!load->target->stopped_at) {
+        const GTimeSpan left = time - g_get_monotonic_time();
+        if (left <= 0)
+            break;
         g_usleep((gulong)MIN(left, LONGEST_NAP));
+    }
     return !load->target->stopped_at;
 }
 
@@ -201,9 +205,12 @@ static bool start_clients(Load *load, GArray *threads, GError **error)
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, CLIENT_STACK);
     int refusal = 0;
-    for (pthread_t thread; threads->len < load->options->concurrency &&
-                           !(refusal = pthread_create(&thread, &attributes, run_client, load));)
-        g_array_append_val(threads, thread);
+    while (!refusal && threads->len < load->options->concurrency) {
+        pthread_t thread;
+        refusal = pthread_create(&thread, &attributes, run_client, load);
+        if (!refusal)
+            g_array_append_val(threads, thread);
+    }
     pthread_attr_destroy(&attributes);
     if (refusal)
         error_set(error, refusal, "--concurrency: cannot start client %u", threads->len + 1);

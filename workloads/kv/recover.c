@@ -45,8 +45,8 @@ bool kv_recover(KvStore *store, GError **error)
     if (!kv_control_read(store, error))
         return false;
     Replay replay = {store, .segment = -1};
-    store->applied =
-        wal_recover(&store->wal_options, store->applied, read_segment, replay_record, &replay);
+    store->applied = wal_recover(store->wal_options.segment_size, store->wal_options.salt,
+                                 store->applied, read_segment, replay_record, &replay);
     fd_close(&replay.segment);
     if (replay.error)
         g_propagate_error(error, replay.error);

@@ -166,8 +166,11 @@ static bool perform(KvTarget *target, KvRequest *request, GError **error)
     const int64_t asked_at = g_get_monotonic_time();
     PGconn *connection = borrow(server);
     const int64_t served_at = g_get_monotonic_time();
-    if (!connection && check_patience(target, error) && !(connection = connect_to(server, error)))
-        g_usleep(target->stopped_at ? 0 : RECONNECT_PAUSE);
+    if (!connection && check_patience(target, error)) {
+        connection = connect_to(server, error);
+        if (!connection && !target->stopped_at)
+            g_usleep(RECONNECT_PAUSE);
+    }
     const bool ok = connection && execute(target, connection, request->value ? WRITE_SQL : READ_SQL,
                                           request, error);
     request->waits.queue += served_at - asked_at;
@@ -198,8 +201,12 @@ static bool open_server(Servers *servers, unsigned index, uint64_t connections, 
     if (!ensure_table(&servers->target, connection, error))
         return false;
     g_autoptr(GError) refusal = NULL;
-    while (server->idle.length < connections && (connection = connect_to(server, &refusal)))
+    while (server->idle.length < connections) {
+        connection = connect_to(server, &refusal);
+        if (!connection)
+            break;
         g_queue_push_tail(&server->idle, connection);
+    }
     if (refusal)
         note("server %u: its clients share %u connections, as it took no more: %s", index + 1,
              server->idle.length, refusal->message);

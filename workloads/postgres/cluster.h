@@ -3,22 +3,12 @@
 
 #include <libpq-fe.h>
 
+#include "crashgen/check/postgres_build.h"
 #include "fs/record/workload.h"
 #include "util/scratch.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGconn, PQfinish)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
-
-/* The server refuses to run as root. */
-typedef struct {
-    uid_t uid;
-    gid_t gid;
-} ServerUser;
-
-ServerUser server_user(void);
-
-/* Resolved. For NULL, that of the installed server. */
-char *postgres_find_bindir(const char *typed, GError **error);
 
 typedef struct {
     char *bindir, *home, *data, *log;

@@ -3,8 +3,8 @@
 
 static bool is_below(const Tree *tree, Ino ino, Ino directory)
 {
-    for (const Edge *link; ino != directory && (link = tree_link_of(tree, ino));)
-        ino = link->ino;
+    while (ino != directory && tree_link_of(tree, ino))
+        ino = tree_link_of(tree, ino)->ino;
     return ino == directory;
 }
 

@@ -9,15 +9,6 @@
 
 enum { ZERO_CHUNK = 256 << 10 };
 
-WalName wal_name(uint64_t segment_size, const char *prefix, uint64_t segment, const char *suffix)
-{
-    const uint64_t per_4gib = ((uint64_t)1 << 32) / segment_size;
-    WalName name;
-    snprintf(name.text, sizeof name.text, "%s00000001%08" PRIX32 "%08" PRIX32 "%s", prefix,
-             (uint32_t)(segment / per_4gib), (uint32_t)(segment % per_4gib), suffix);
-    return name;
-}
-
 uint64_t wal_install(Wal *wal, const char *path, uint64_t first, uint64_t last, RenameKind kind)
 {
     lock_acquire(wal->options.scheduler, &wal->control_lock);

@@ -3,17 +3,8 @@
  * Errors are sticky: after the first, calls do nothing, and wal_check reports it. */
 #pragma once
 
+#include "crashgen/check/wal_log.h"
 #include "util/file.h"
-
-/* A position in the log: a segment's number times the segment size, plus an offset. */
-typedef uint64_t Lsn;
-
-enum {
-    WAL_PAGE = 8192,
-    WAL_MIN_SEGMENT = 2 * WAL_PAGE,
-    WAL_MAX_SEGMENT = 1 << 30,
-    WAL_MAX_RECORD = 1 << 28
-};
 
 typedef struct Policy Policy;
 typedef struct Scheduler Scheduler;
@@ -76,12 +67,6 @@ bool wal_has_unarchived(Wal *wal);
  * the caller has made durable. Returns their number. One thread at a time. */
 unsigned wal_clean(Wal *wal, Lsn redo);
 
-typedef struct {
-    char text[48];
-} WalName;
-
-/* Such as 000000010000000000000003, with `prefix` and `suffix` around it. */
-WalName wal_name(uint64_t segment_size, const char *prefix, uint64_t segment, const char *suffix);
 /* Makes archive_status, and segments 1 to `count`: zeros, and all but the last archived.
  * All is durable when it returns. */
 bool wal_populate(Fd directory, uint64_t segment_size, uint64_t count, GError **error);

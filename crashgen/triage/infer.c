@@ -1,23 +1,24 @@
 /* A greedy search: an operation counts as lost if losing it brings the model's state nearer to the
  * real one. The latest go first, names before the rest. */
-#include "crashgen/kernel/infer.h"
+#include "crashgen/triage/infer.h"
 
 #include "util/array.h"
 
-enum { BLOCK = 4096, MAX_TRIES = 400 };
+enum { MAX_TRIES = 400 };
 #define NAME_WEIGHT ((uint64_t)1 << 32)
 
 static uint64_t content_distance(const Inode *a, const Inode *b)
 {
-    uint64_t distance = 2 * (uint64_t)(a->size != b->size) + (a->mode != b->mode) +
-                        (a->uid != b->uid || a->gid != b->gid);
-    if (a->content == b->content)
+    const InodeDifference differs = inode_compare(a, b);
+    uint64_t distance = (differs & DIFFERS_IN_SIZE ? 2 : 0) +
+                        (uint64_t)__builtin_popcount(differs & DIFFERS_IN_ATTRIBUTES);
+    if (!(differs & DIFFERS_IN_SOURCE))
         return distance;
     g_autoptr(GArray) ranges = extents_diff(a->content, b->content);
     ARRAY_EACH (const Range, range, ranges)
-        for (uint64_t at = range->from; at < range->to; at += BLOCK) {
-            uint8_t first[BLOCK], second[BLOCK];
-            const Range block = {at, MIN(at + BLOCK, range->to)};
+        for (uint64_t at = range->from; at < range->to; at += BLOCK_BYTES) {
+            uint8_t first[BLOCK_BYTES], second[BLOCK_BYTES];
+            const Range block = {at, MIN(at + BLOCK_BYTES, range->to)};
             if (memcmp(extents_view(a->content, block, first),
                        extents_view(b->content, block, second), block.to - at) != 0)
                 distance += block.to - at;
@@ -38,20 +39,20 @@ static uint64_t distance_between(const Tree *a, Ino a_ino, const Tree *b, Ino b_
     return distance;
 }
 
-static GArray *with_op_lost(Draft *draft, const State *state, Seq seq)
+static GArray *with_op_lost(LossSet *set, const State *state, Seq seq)
 {
-    draft_begin(draft, state->cut);
+    loss_set_begin(set, state->cut);
     ARRAY_EACH (const Loss, loss, state->losses)
-        draft_lose(draft, *loss);
-    draft_lose_op(draft, seq);
-    return draft_keep_rest(draft);
+        loss_set_lose(set, *loss);
+    loss_set_lose_op(set, seq);
+    return loss_set_keep_rest(set);
 }
 
-void losses_infer(Draft *draft, Cursor *cursor, State *state)
+void losses_infer(LossSet *set, Cursor *cursor, State *state)
 {
-    const Effects *effects = draft->plan->effects;
-    draft_begin(draft, state->cut);
-    g_autoptr(GArray) all = draft_lose_rest(draft);
+    const Effects *effects = set->plan->effects;
+    loss_set_begin(set, state->cut);
+    g_autoptr(GArray) all = loss_set_lose_rest(set);
     g_autoptr(GArray) ops = losses_ops(effects, all);
     uint64_t best = distance_between(&state->intact, INO_ROOT, &state->tree, INO_ROOT);
     for (int wants_names = true; wants_names >= 0; wants_names--)
@@ -61,7 +62,7 @@ void losses_infer(Draft *draft, Cursor *cursor, State *state)
                 continue;
             tries++;
             g_autoptr(State) guess =
-                state_new(effects, cursor, state->cut, with_op_lost(draft, state, seq));
+                state_new(effects, cursor, state->cut, with_op_lost(set, state, seq));
             const uint64_t distance =
                 distance_between(&guess->tree, INO_ROOT, &state->tree, INO_ROOT);
             if (distance < best) {

@@ -4,4 +4,4 @@
 #include "crashgen/model/loss_set.h"
 
 /* Replaces the state's losses with those that come closest to explaining it. */
-void losses_infer(Draft *draft, Cursor *cursor, State *state);
+void losses_infer(LossSet *set, Cursor *cursor, State *state);

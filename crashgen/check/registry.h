@@ -1,0 +1,9 @@
+/* Every checker, by the name that results store. */
+#pragma once
+
+#include "crashgen/check/checker.h"
+
+CheckerFactory command_checker_new, wal_rules_new, wal_recovery_new, postgres_checker_new;
+
+/* The one that spec->type names. */
+CheckerFactory checker_new;

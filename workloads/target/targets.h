@@ -1,0 +1,31 @@
+/* Every target, with the options that it takes. */
+#pragma once
+
+#include "fs/record/recording.h"
+#include "workloads/postgres/script.h"
+#include "workloads/target/target.h"
+#include "workloads/wal/simulator.h"
+
+/* A trace of the user's own. Its options are the Trace. */
+extern const Target trace_target;
+
+/* The built-in WAL: a trial for each policy. */
+extern const Target wal_target;
+
+typedef struct {
+    const GPtrArray *policies;
+    SimulatorOptions simulator;
+    uint64_t schedules, seed;
+} WalTargetOptions;
+
+/* Real servers: a trial for each build and scenario. */
+extern const Target postgres_target;
+
+typedef struct {
+    char **bindirs; /* as typed; NULL for the installed server */
+    const GPtrArray *scenarios;
+    const Script *script; /* may be NULL */
+    uint64_t segment_size;
+    char **settings;
+    RecordingOptions recording;
+} PostgresTargetOptions;
