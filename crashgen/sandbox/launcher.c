@@ -1,178 +1,46 @@
-/* The child is a fork of a program with threads, so it keeps to the C library. */
+/* powercut's side of a launcher. The other is launcher_main.c. */
 #include "crashgen/sandbox/launcher.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <sys/mount.h>
 #include <sys/pidfd.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "fs/record/workload.h"
-#include "util/process.h"
+#include "crashgen/sandbox/protocol.h"
+#include "util/interrupt.h"
 
-typedef enum { ORDER_RUN, ORDER_KILL } Order;
-typedef enum { STEP_DONE, STEP_NAMESPACE, STEP_MOUNT, STEP_ENTER, STEP_SPAWN } Step;
+HELPER(launcher_helper, "launcher", launcher_main);
 
-typedef struct {
-    Step failed;
-    int value; /* an errno; for STEP_DONE the device's descriptor, or a wait status */
-} Report;
-
-typedef struct {
-    const char *directory, *working_directory;
-    char **arguments, **environment;
-    Fd socket, output;
-} Child;
-
-enum { CHILD_SOCKET = 3 };
-
-static bool write_proc(const char *path, const char *text)
+/* False if a signal came first. */
+static bool await_readable(Fd fd)
 {
-    g_auto(Fd) fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && write(fd, text, strlen(text)) > 0;
+    struct pollfd events[] = {{.fd = fd, .events = POLLIN},
+                              {.fd = interrupt_fd(), .events = POLLIN}};
+    while (!events[0].revents && !interrupt_signal())
+        poll(events, G_N_ELEMENTS(events), -1);
+    return events[0].revents;
 }
 
-static bool enter_namespaces(void)
+/* `attached` may be NULL. */
+static bool receive(const Launcher *launcher, Report *report, Fd *attached, GError **error)
 {
-    char user[32], group[32];
-    snprintf(user, sizeof user, "%u %u 1", geteuid(), geteuid());
-    snprintf(group, sizeof group, "%u %u 1", getegid(), getegid());
-    /* IPC too: parallel recoveries must not find each other's shared memory. */
-    const int kinds = CLONE_NEWNS | CLONE_NEWIPC;
-    return (unshare(kinds) == 0 ||
-            (unshare(CLONE_NEWUSER | kinds) == 0 && write_proc("/proc/self/setgroups", "deny") &&
-             write_proc("/proc/self/uid_map", user) && write_proc("/proc/self/gid_map", group))) &&
-           mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
-}
-
-static Fd mount_state(const char *directory)
-{
-    /* Below the state lies nothing, should the checker unmount it. */
-    if (mount("powercut", directory, "tmpfs", MS_RDONLY, NULL) != 0)
-        return -1;
-    const Fd device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
-    char options[128];
-    snprintf(options, sizeof options,
-             "fd=%d,rootmode=40000,user_id=%u,group_id=%u,allow_other,default_permissions", device,
-             geteuid(), getegid());
-    const unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOATIME;
-    return device >= 0 && mount("powercut", directory, "fuse.powercut", flags, options) == 0
-               ? device
-               : -1;
-}
-
-/* The descriptor travels beside the report. */
-typedef union {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(Fd))];
-} Attachment;
-
-static void send_report(Report report, Fd attached)
-{
-    Attachment attachment = {.header = {CMSG_LEN(sizeof attached), SOL_SOCKET, SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&attachment.header), &attached, sizeof attached);
-    const struct msghdr message = {.msg_iov = &(struct iovec){&report, sizeof report},
-                                   .msg_iovlen = 1,
-                                   .msg_control = &attachment,
-                                   .msg_controllen = attached < 0 ? 0 : sizeof attachment};
-    sendmsg(CHILD_SOCKET, &message, MSG_NOSIGNAL);
-}
-
-/* The state may lack the working directory. Then the nearest one above it has to do. */
-static bool enter_working_directory(const Child *child)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s", child->working_directory);
-    while (chdir(path) != 0) {
-        if (!path_is_within(path, child->directory) || strcmp(path, child->directory) == 0)
-            return false;
-        *strrchr(path, '/') = '\0';
-    }
-    return true;
-}
-
-static Report run_command(const Child *child)
-{
-    if (!enter_working_directory(child))
-        return (Report){STEP_ENTER, errno};
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    pid_t pid;
-    const int refusal =
-        posix_spawn(&pid, "/bin/sh", NULL, &attributes, child->arguments, child->environment);
-    if (refusal || chdir("/") != 0)
-        return (Report){STEP_SPAWN, refusal ?: errno};
-    g_auto(Fd) process = pidfd_open(pid, 0);
-    struct pollfd events[] = {{process, POLLIN, 0}, {CHILD_SOCKET, POLLIN, 0}};
-    while (poll(events, G_N_ELEMENTS(events), -1) < 0) {
-    }
-    kill(-pid, SIGKILL);
-    kill(pid, SIGKILL);
-    Report report = {STEP_DONE, 0};
-    waitpid(pid, &report.value, 0);
-    process_end_descendants();
-    return report;
-}
-
-/* Only these stay open: any other descriptor could lead to the real directory. */
-static bool arrange_descriptors(const Child *child)
-{
-    const Fd socket = fcntl(child->socket, F_DUPFD, CHILD_SOCKET + 1);
-    const Fd output = fcntl(child->output, F_DUPFD, CHILD_SOCKET + 1);
-    return dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0 &&
-           dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 &&
-           dup3(socket, CHILD_SOCKET, O_CLOEXEC) >= 0 && close_range(CHILD_SOCKET + 1, ~0U, 0) == 0;
-}
-
-static void serve_orders(const Child *child)
-{
-    setsid();
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* failed recoveries abort by the thousand */
-    if (!arrange_descriptors(child) || chdir("/") != 0)
-        return;
-    if (!enter_namespaces()) {
-        send_report((Report){STEP_NAMESPACE, errno}, -1);
-        return;
-    }
-    Fd device = mount_state(child->directory);
-    send_report((Report){device < 0 ? STEP_MOUNT : STEP_DONE, errno}, device);
-    fd_close(&device);
-    for (Order order; recv(CHILD_SOCKET, &order, sizeof order, 0) == sizeof order;)
-        if (order == ORDER_RUN)
-            send_report(run_command(child), -1);
-}
-
-static bool receive_report(const Launcher *launcher, int *value, Fd *attached, GError **error)
-{
-    static const char *const failures[] = {
-        [STEP_NAMESPACE] = "cannot give the checker a mount namespace. Without root that takes "
-                           "user namespaces: sysctl kernel.apparmor_restrict_unprivileged_userns=0 "
-                           "on Ubuntu, and user.max_user_namespaces above 0; in a container, "
-                           "--cap-add SYS_ADMIN",
-        [STEP_MOUNT] = "cannot mount a crash state (--dir chooses another place)",
-        [STEP_ENTER] = "the checker cannot enter the working directory",
-        [STEP_SPAWN] = "cannot start /bin/sh",
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(Fd))];
+    } attachment;
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){.iov_base = report, .iov_len = sizeof *report},
+        .msg_iovlen = 1,
+        .msg_control = &attachment,
+        .msg_controllen = sizeof attachment,
     };
-    Report report;
-    Attachment attachment;
-    struct msghdr message = {.msg_iov = &(struct iovec){&report, sizeof report},
-                             .msg_iovlen = 1,
-                             .msg_control = &attachment,
-                             .msg_controllen = sizeof attachment};
-    if (recvmsg(launcher->socket, &message, MSG_CMSG_CLOEXEC) != sizeof report)
+    if (recvmsg(launcher->socket, &message, MSG_CMSG_CLOEXEC) <= 0)
         return fail(error, "the process that starts the checker was killed");
-    errno = *value = report.value;
-    if (report.failed)
-        return fail_errno(error, "%s", failures[report.failed]);
+    if (report->kind == REPORT_FAILED)
+        return fail(error, "%s", report->message);
+    g_assert((report->kind == REPORT_MOUNTED) == (attached != NULL));
     if (!attached)
         return true;
     if (!CMSG_FIRSTHDR(&message))
@@ -181,51 +49,104 @@ static bool receive_report(const Launcher *launcher, int *value, Fd *attached, G
     return true;
 }
 
-bool launcher_start(Launcher *launcher, const char *directory, const char *command, Fd *device,
-                    GError **error)
+static bool await_report(const Launcher *launcher, Report *report, Fd *attached, GError **error)
 {
-    *launcher = (Launcher){-1, -1, -1};
-    g_autofree char *here = getcwd(NULL, 0);
+    return await_readable(launcher->socket) ? receive(launcher, report, attached, error)
+                                            : fail(error, "interrupted");
+}
+
+static bool start_process(Launcher *launcher, const LauncherOptions *options, GError **error)
+{
     Fd sockets[2], output[2];
-    if (!here || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0 ||
-        pipe2(output, O_CLOEXEC) != 0)
-        return fail_errno(error, "cannot prepare to run the checker%s",
-                          here ? "" : " in the working directory");
-    fchmod(output[1], 0666); /* for /dev/stdout, after a change of user */
-    g_auto(GStrv) environment = workload_environment(directory);
-    char *arguments[] = {"sh", "-c", (char *)command, NULL};
-    const Child child = {directory, here, arguments, environment, sockets[1], output[1]};
-    *launcher = (Launcher){fork(), sockets[0], output[0]};
-    if (launcher->pid == 0) {
-        serve_orders(&child);
-        _exit(0);
-    }
-    fd_close(&sockets[1]);
-    fd_close(&output[1]);
-    if (launcher->pid < 0 || fcntl(launcher->output, F_SETFL, O_NONBLOCK) != 0)
-        return fail_errno(error, "cannot start a process for the checker");
-    return receive_report(launcher, &(int){0}, device, error);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
+        return fail_errno(error, "cannot prepare to run the checker");
+    launcher->socket = sockets[0];
+    g_auto(Fd) its_socket = sockets[1];
+    if (pipe2(output, O_CLOEXEC) != 0)
+        return fail_errno(error, "cannot prepare to run the checker");
+    launcher->output = output[0];
+    g_auto(Fd) its_output = output[1];
+    fcntl(launcher->output, F_SETFL, O_NONBLOCK);
+    fchmod(its_output, 0666); /* for /dev/stdout, after a change of user */
+
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, options->command,
+                            options->shares_network ? NETWORK_SHARED : "own", NULL);
+    g_strv_builder_addv(builder, (const char **)options->directories);
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    const Fd fds[] = {its_socket, its_output};
+    launcher->pid = helper_start(&launcher_helper, (const char *const *)arguments, fds,
+                                 G_N_ELEMENTS(fds), error);
+    return launcher->pid > 0;
+}
+
+bool launcher_start(Launcher *launcher, const LauncherOptions *options, Fd *devices, GError **error)
+{
+    *launcher = LAUNCHER_NONE;
+    if (!start_process(launcher, options, error))
+        return false;
+    Report report;
+    for (guint i = 0; i <= g_strv_length((char **)options->directories); i++)
+        if (!await_report(launcher, &report, &devices[i], error))
+            return false;
+    if (!await_report(launcher, &report, NULL, error))
+        return false;
+    g_assert(report.kind == REPORT_READY);
+    launcher->knows_one_user = report.value;
+    return true;
 }
 
 void launcher_stop(Launcher *launcher)
 {
     fd_close(&launcher->socket);
     fd_close(&launcher->output);
-    if (launcher->pid > 0)
+    if (launcher->pid <= 0)
+        return;
+    /* It may be waiting for a process that cannot be killed. Then it is left to finish alone. */
+    g_auto(Fd) process = pidfd_open(launcher->pid, 0);
+    if (process < 0 || await_readable(process) ||
+        poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, LAUNCHER_GRACE_MILLISECONDS) > 0)
         waitpid(launcher->pid, NULL, 0);
+}
+
+static bool send_order(const Launcher *launcher, OrderKind kind, const char *path, int flags)
+{
+    Order order;
+    order.kind = kind;
+    const size_t length = g_strlcpy(order.path, path, sizeof order.path);
+    return length < sizeof order.path &&
+           send(launcher->socket, &order, offsetof(Order, path) + length + 1,
+                MSG_NOSIGNAL | flags) > 0;
 }
 
 void launcher_run(const Launcher *launcher)
 {
-    send(launcher->socket, &(Order){ORDER_RUN}, sizeof(Order), MSG_NOSIGNAL);
+    send_order(launcher, ORDER_RUN, "", 0);
 }
 
 void launcher_kill(const Launcher *launcher)
 {
-    send(launcher->socket, &(Order){ORDER_KILL}, sizeof(Order), MSG_NOSIGNAL);
+    send_order(launcher, ORDER_KILL, "", 0);
 }
 
-bool launcher_collect(const Launcher *launcher, int *wait_status, GError **error)
+bool launcher_cover(const Launcher *launcher, const char *path)
 {
-    return receive_report(launcher, wait_status, NULL, error);
+    return send_order(launcher, ORDER_COVER, path, MSG_DONTWAIT);
+}
+
+bool launcher_next_event(const Launcher *launcher, LauncherEvent *event, GError **error)
+{
+    Report report;
+    if (!receive(launcher, &report, NULL, error))
+        return false;
+    event->value = report.value;
+    if (report.kind == REPORT_COVERED) {
+        event->kind = LAUNCHER_COVERED;
+    } else if (report.kind == REPORT_ENDING) {
+        event->kind = LAUNCHER_ENDING;
+    } else {
+        g_assert(report.kind == REPORT_ENDED);
+        event->kind = LAUNCHER_ENDED;
+    }
+    return true;
 }

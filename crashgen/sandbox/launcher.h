@@ -1,23 +1,49 @@
-/* A small process in a mount namespace of its own, where a FUSE mount covers one directory. It
- * runs a shell command there on request, and ends whatever the command leaves running. It ends
- * itself, with all of those, when powercut goes, even by kill -9. */
+/* A small process in namespaces of its own, where FUSE mounts cover some directories. It runs a
+ * shell command there on request, and ends whatever the command leaves running. It ends itself,
+ * with all of those, when powercut goes, even by kill -9. */
 #pragma once
 
 #include "util/file.h"
 
+/* How long a signal waits for processes that have been killed. */
+enum { LAUNCHER_GRACE_MILLISECONDS = 2000 };
+
+typedef struct {
+    const char *const *directories; /* resolved, and ended by NULL; the first is $POWERCUT_DIR */
+    const char *command;
+    bool shares_network;
+} LauncherOptions;
+
 typedef struct {
     pid_t pid;
-    Fd socket; /* readable when a run has ended */
-    Fd output; /* the command's standard output and error; never blocks */
+    Fd socket;           /* readable when there is an event */
+    Fd output;           /* the command's standard output and error; never blocks */
+    bool knows_one_user; /* no other user or group exists in its user namespace */
 } Launcher;
 
-/* `device` gets the /dev/fuse to serve. */
-bool launcher_start(Launcher *launcher, const char *directory, const char *command, Fd *device,
+#define LAUNCHER_NONE ((Launcher){.pid = -1, .socket = -1, .output = -1})
+
+/* `devices` gets a /dev/fuse to serve for each directory, and one more for OUTSIDE_PATH. Those that
+ * it got are the caller's to close, also on an error. */
+bool launcher_start(Launcher *launcher, const LauncherOptions *options, Fd *devices,
                     GError **error);
-/* The device must be closed first, or a process that waits for it might never end. */
+/* The devices must be closed first, or a process that waits for one might never end. */
 void launcher_stop(Launcher *launcher);
 
-/* After launcher_run, launcher_collect is due once. */
+/* Events follow, up to LAUNCHER_ENDED. */
 void launcher_run(const Launcher *launcher);
 void launcher_kill(const Launcher *launcher);
-bool launcher_collect(const Launcher *launcher, int *wait_status, GError **error);
+/* For the rest of the run, shows at `path` what lies at that path below OUTSIDE_PATH. False if it
+ * cannot be asked now. */
+bool launcher_cover(const Launcher *launcher, const char *path);
+
+typedef struct {
+    enum {
+        LAUNCHER_COVERED, /* the oldest launcher_cover is done; value: 0 or an errno */
+        LAUNCHER_ENDING,  /* no more will be done, and no process may be kept waiting for one */
+        LAUNCHER_ENDED,   /* value: the wait status */
+    } kind;
+    int value;
+} LauncherEvent;
+
+bool launcher_next_event(const Launcher *launcher, LauncherEvent *event, GError **error);

@@ -1,21 +1,33 @@
 #include "crashgen/sandbox/sandbox.h"
 
 #include <poll.h>
-#include <sys/stat.h>
+#include <sched.h>
 
-#include "crashgen/sandbox/launcher.h"
+#include "crashgen/sandbox/links.h"
+#include "crashgen/sandbox/outside.h"
+#include "crashgen/sandbox/owners.h"
 #include "fs/record/sync_watch.h"
 #include "util/interrupt.h"
 
 enum { OUTPUT_HALF = 16 << 10 };
 
-struct Sandbox {
-    Launcher launcher;
-    char *directory;
-    char *first_made; /* the outermost directory that was made for the mount; NULL if none */
+/* One of the launcher's mounts. */
+typedef struct {
+    Sandbox *sandbox;
     Fd scratch;
     Backend *backend;
     Fs *fs;
+    Rights rights;
+    const Region *region;
+} Volume;
+
+struct Sandbox {
+    char *directory;
+    Launcher launcher;
+    Volume state, copy; /* the copy is of what lies outside the state */
+    Outside *outside;
+    World world;
+    Links *links;
     Recorder *recorder; /* these two only if its runs are recorded */
     SyncWatch *watch;
     /* Of the run under way. */
@@ -24,9 +36,9 @@ struct Sandbox {
     void *observer;
 };
 
-static void on_read(void *context, const Read *read)
+static void on_read_of_state(void *context, const Read *read)
 {
-    const Sandbox *sandbox = context;
+    const Sandbox *sandbox = ((const Volume *)context)->sandbox;
     if (!sandbox->run)
         return;
     /* The launcher's own lookups only lead to the working directory. */
@@ -37,10 +49,72 @@ static void on_read(void *context, const Read *read)
         sandbox->observe(sandbox->observer, read);
 }
 
+static void on_read_of_copy(void *context, const Read *read)
+{
+    outside_load(((const Volume *)context)->sandbox->outside, read);
+}
+
+static void show_as_own(void *context, struct stat *status)
+{
+    rights_show_as_own(&((const Volume *)context)->rights, status);
+}
+
+static void on_read_link(void *context, Ino ino, uint32_t pid, Reply *reply)
+{
+    const Volume *volume = context;
+    links_answer(volume->sandbox->links, volume->region, ino, pid, reply);
+}
+
+/* Takes the device, if all goes well. */
+static bool serve_device(Volume *volume, ReadObserver *observe, Region *region, Fd *device,
+                         GError **error)
+{
+    volume->fs = fs_new(volume->backend, error);
+    if (!volume->fs)
+        return false;
+    *region = (Region){.tree = &volume->backend->tree, .observe = observe, .context = volume};
+    volume->region = region;
+    fs_set_hooks(volume->fs,
+                 (FsHooks){
+                     .observe = observe,
+                     .amend_status = volume->sandbox->launcher.knows_one_user ? show_as_own : NULL,
+                     .read_link = on_read_link,
+                     .context = volume,
+                 });
+    if (!fs_adopt(volume->fs, *device, error))
+        return false;
+    *device = -1;
+    return true;
+}
+
+static void volume_clear(Volume *volume)
+{
+    g_clear_pointer(&volume->fs, fs_free);
+    g_clear_pointer(&volume->backend, backend_free);
+    fd_close(&volume->scratch);
+    rights_clear(&volume->rights);
+}
+
+static bool make_backends(Sandbox *sandbox, bool is_recorded, GError **error)
+{
+    Volume *state = &sandbox->state, *copy = &sandbox->copy;
+    state->scratch = file_open_scratch(error);
+    copy->scratch = state->scratch < 0 ? -1 : file_open_scratch(error);
+    if (copy->scratch < 0)
+        return false;
+    if (is_recorded)
+        sandbox->recorder = recorder_new(state->scratch, &(RecorderOptions){0});
+    state->backend =
+        is_recorded ? recorder_backend(sandbox->recorder) : plain_backend_new(state->scratch);
+    copy->backend = plain_backend_new(copy->scratch);
+    sandbox->outside = outside_new(&copy->backend->tree, sandbox->directory);
+    return true;
+}
+
 typedef struct {
     Launcher *launcher;
-    const char *directory, *command;
-    Fd device;
+    LauncherOptions options;
+    Fd devices[2];
     bool ok;
     GError **error;
 } Launch;
@@ -48,95 +122,80 @@ typedef struct {
 static void launch(void *context)
 {
     Launch *it = context;
-    it->ok = launcher_start(it->launcher, it->directory, it->command, &it->device, it->error);
+    it->ok = launcher_start(it->launcher, &it->options, it->devices, it->error);
 }
 
-static void watch_syncs(Sandbox *sandbox, const char *directory)
+static bool start_launcher(Sandbox *sandbox, const SandboxOptions *options, GError **error)
+{
+    Launch start = {
+        .launcher = &sandbox->launcher,
+        .options = {.directories = (const char *[]){options->directory, NULL},
+                    .command = options->command,
+                    .shares_network = options->shares_network},
+        .devices = {-1, -1},
+        .error = error,
+    };
+    if (options->is_recorded)
+        sandbox->watch = sync_watch_new(launch, &start);
+    else
+        launch(&start);
+    World *world = &sandbox->world;
+    const bool ok =
+        start.ok &&
+        serve_device(&sandbox->state, on_read_of_state, &world->state, &start.devices[0], error) &&
+        serve_device(&sandbox->copy, on_read_of_copy, &world->outside, &start.devices[1], error);
+    fd_close(&start.devices[0]);
+    fd_close(&start.devices[1]);
+    return ok;
+}
+
+static void watch_syncs(Sandbox *sandbox)
 {
     struct stat real = {0};
-    stat(directory, &real);
-    g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", sandbox->launcher.pid, directory);
+    stat(sandbox->directory, &real);
+    g_autofree char *inside =
+        g_strdup_printf("/proc/%d/root%s", sandbox->launcher.pid, sandbox->directory);
     sync_watch_attach(sandbox->watch, sandbox->recorder, inside, real.st_dev);
-}
-
-static bool serve_device(Sandbox *sandbox, Fd device, GError **error)
-{
-    sandbox->scratch = file_open_scratch(error);
-    if (sandbox->scratch < 0)
-        return false;
-    sandbox->recorder =
-        sandbox->watch ? recorder_new(sandbox->scratch, &(RecorderOptions){0}) : NULL;
-    sandbox->backend = sandbox->recorder ? recorder_backend(sandbox->recorder)
-                                         : plain_backend_new(sandbox->scratch);
-    sandbox->fs = fs_new(sandbox->backend, error);
-    return sandbox->fs && fs_adopt(sandbox->fs, device, error);
-}
-
-/* The trace may have outlived its directory, or come from another machine. */
-static bool provide_mount_point(Sandbox *sandbox, GError **error)
-{
-    for (char *path = g_strdup(sandbox->directory);; path = g_path_get_dirname(path)) {
-        if (access(path, F_OK) == 0 || errno != ENOENT) {
-            g_free(path);
-            break;
-        }
-        g_free(sandbox->first_made);
-        sandbox->first_made = path;
-    }
-    return g_mkdir_with_parents(sandbox->directory, 0755) == 0 ||
-           fail_errno(error, "cannot show the checker a state at %s (--dir chooses another place)",
-                      sandbox->directory);
 }
 
 Sandbox *sandbox_new(const SandboxOptions *options, GError **error)
 {
-    const char *directory = options->directory;
-    const bool is_recorded = options->is_recorded;
     g_autofree char *unavailable = fs_explain_unavailable();
     if (unavailable) {
         error_set(error, 0, "%s", unavailable);
         return NULL;
     }
-    Sandbox *sandbox = g_new0(Sandbox, 1);
-    sandbox->scratch = -1;
-    sandbox->launcher = (Launcher){.pid = -1, .socket = -1, .output = -1};
-    sandbox->directory = g_strdup(directory);
-    if (!provide_mount_point(sandbox, error)) {
+    Sandbox *sandbox = g_new(Sandbox, 1);
+    *sandbox = (Sandbox){
+        .directory = g_strdup(options->directory),
+        .launcher = LAUNCHER_NONE,
+        .state = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_workload(options->trace)},
+        .copy = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_this_process()},
+    };
+    sandbox->world.directory = sandbox->directory;
+    sandbox->links = links_new(&sandbox->world, &sandbox->launcher);
+    if (!make_backends(sandbox, options->is_recorded, error) ||
+        !start_launcher(sandbox, options, error)) {
         sandbox_free(sandbox);
         return NULL;
     }
-    Launch start = {&sandbox->launcher, directory, options->command, -1, false, error};
-    if (is_recorded)
-        sandbox->watch = sync_watch_new(launch, &start);
-    else
-        launch(&start);
-    if (start.ok && serve_device(sandbox, start.device, error)) {
-        fs_observe(sandbox->fs, on_read, sandbox);
-        if (is_recorded)
-            watch_syncs(sandbox, directory);
-        return sandbox;
-    }
-    fd_close(&start.device);
-    sandbox_free(sandbox);
-    return NULL;
+    if (options->is_recorded)
+        watch_syncs(sandbox);
+    return sandbox;
 }
 
 void sandbox_free(Sandbox *sandbox)
 {
-    if (sandbox->watch && sandbox->fs)
-        fs_disconnect(sandbox->fs); /* the watcher may be waiting for it */
+    links_free(sandbox->links);
+    if (sandbox->watch && sandbox->state.fs)
+        fs_disconnect(sandbox->state.fs); /* the watcher may be waiting for it */
     g_clear_pointer(&sandbox->watch, sync_watch_free);
     if (sandbox->recorder)
         recorder_drain(sandbox->recorder);
-    g_clear_pointer(&sandbox->fs, fs_free);
-    g_clear_pointer(&sandbox->backend, backend_free);
+    volume_clear(&sandbox->state);
+    volume_clear(&sandbox->copy);
+    g_clear_pointer(&sandbox->outside, outside_free);
     launcher_stop(&sandbox->launcher);
-    fd_close(&sandbox->scratch);
-    while (sandbox->first_made && path_is_within(sandbox->directory, sandbox->first_made)) {
-        rmdir(sandbox->directory);
-        *strrchr(sandbox->directory, '/') = '\0';
-    }
-    g_free(sandbox->first_made);
     g_free(sandbox->directory);
     g_free(sandbox);
 }
@@ -156,50 +215,86 @@ static bool collect_output(Fd pipe, GString *output)
     return count > 0;
 }
 
+static bool hear_launcher(Sandbox *sandbox, bool *has_ended, GError **error)
+{
+    LauncherEvent event;
+    if (!launcher_next_event(&sandbox->launcher, &event, error))
+        return false;
+    if (event.kind == LAUNCHER_COVERED)
+        links_note_cover(sandbox->links, event.value);
+    else
+        links_stop_covering(sandbox->links);
+    *has_ended = event.kind == LAUNCHER_ENDED;
+    if (*has_ended)
+        sandbox->run->wait_status = event.value;
+    return true;
+}
+
 static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, GError **error)
 {
-    enum { DEVICE, OUTPUT, ENDED, INTERRUPT };
+    enum { STATE, COPY, OUTPUT, LAUNCHER, INTERRUPT };
     const Launcher *launcher = &sandbox->launcher;
+    SandboxRun *run = sandbox->run;
     struct pollfd events[] = {
-        [DEVICE] = {fs_device(sandbox->fs), POLLIN, 0},
-        [OUTPUT] = {launcher->output, POLLIN, 0},
-        [ENDED] = {launcher->socket, POLLIN, 0},
-        [INTERRUPT] = {interrupt_fd(), POLLIN, 0},
+        [STATE] = {.fd = fs_device(sandbox->state.fs), .events = POLLIN},
+        [COPY] = {.fd = fs_device(sandbox->copy.fs), .events = POLLIN},
+        [OUTPUT] = {.fd = launcher->output, .events = POLLIN},
+        [LAUNCHER] = {.fd = launcher->socket, .events = POLLIN},
+        [INTERRUPT] = {.fd = interrupt_fd(), .events = POLLIN},
     };
     const int64_t deadline = g_get_monotonic_time() + timeout;
-    bool is_killed = false;
-    while (!events[ENDED].revents) {
+    for (bool has_ended = false; !has_ended;) {
+        if (interrupt_signal()) /* the launcher ends the run when the sandbox is freed */
+            return fail(error, "interrupted");
         const int64_t left = deadline - g_get_monotonic_time();
-        if (!is_killed && (left <= 0 || interrupt_signal())) {
+        if (left <= 0 && !run->has_timed_out) {
             launcher_kill(launcher);
-            is_killed = sandbox->run->has_timed_out = true;
-            events[INTERRUPT].fd = -1;
+            run->has_timed_out = true;
         }
-        if (poll(events, G_N_ELEMENTS(events), is_killed ? -1 : (int)MIN(left / 1000 + 1, 60000)) <=
-            0)
+        const int patience = run->has_timed_out ? -1 : (int)MIN(left / 1000 + 1, 60000);
+        if (poll(events, G_N_ELEMENTS(events), patience) <= 0)
             continue;
-        if (events[DEVICE].revents && fs_serve_one(sandbox->fs) == SERVED_UNMOUNTED)
+        if ((events[STATE].revents && fs_serve_one(sandbox->state.fs) == SERVED_UNMOUNTED) ||
+            (events[COPY].revents && fs_serve_one(sandbox->copy.fs) == SERVED_UNMOUNTED))
             return fail(error, "the checker unmounted the crash state");
         if (events[OUTPUT].revents)
-            collect_output(launcher->output, sandbox->run->output);
+            collect_output(launcher->output, run->output);
+        if (events[LAUNCHER].revents && !hear_launcher(sandbox, &has_ended, error))
+            return false;
     }
-    if (!launcher_collect(launcher, &sandbox->run->wait_status, error))
-        return false;
+    return true;
+}
+
+static bool finish_run(Sandbox *sandbox, GError **error)
+{
     /* Readahead may outlast its process, but must not outlast the tree. */
-    while (collect_output(launcher->output, sandbox->run->output) ||
-           fs_serve_one(sandbox->fs) == SERVED_ONE) {
+    while (collect_output(sandbox->launcher.output, sandbox->run->output) ||
+           fs_serve_one(sandbox->state.fs) == SERVED_ONE) {
     }
-    errno = writer_failure(sandbox->backend->writer);
+    errno = writer_failure(sandbox->state.backend->writer)
+                ?: writer_failure(sandbox->copy.backend->writer);
     if (errno)
         return fail_errno(error, "no room in %s for what the checker writes (set TMPDIR)",
                           g_get_tmp_dir());
-    return !interrupt_signal() || fail(error, "interrupted");
+    return outside_check(sandbox->outside, error) &&
+           (!interrupt_signal() || fail(error, "interrupted"));
+}
+
+static bool renew_copy(Sandbox *sandbox, GError **error)
+{
+    if (!outside_is_used(sandbox->outside))
+        return true;
+    g_auto(Tree) empty = tree_new();
+    if (!fs_switch_tree(sandbox->copy.fs, &empty, error))
+        return false;
+    outside_begin(sandbox->outside);
+    return true;
 }
 
 bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObserver *observe,
                  void *observer, SandboxRun *run, GError **error)
 {
-    if (!fs_switch_tree(sandbox->fs, tree, error))
+    if (!fs_switch_tree(sandbox->state.fs, tree, error) || !renew_copy(sandbox, error))
         return false;
     if (sandbox->recorder)
         recorder_restart(sandbox->recorder);
@@ -207,8 +302,9 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObse
     sandbox->run = run;
     sandbox->observe = observe;
     sandbox->observer = observer;
+    links_begin_run(sandbox->links);
     launcher_run(&sandbox->launcher);
-    const bool ok = serve_until_end(sandbox, timeout, error);
+    const bool ok = serve_until_end(sandbox, timeout, error) && finish_run(sandbox, error);
     sandbox->run = NULL;
     if (!ok)
         g_string_free(g_steal_pointer(&run->output), true);
@@ -217,7 +313,7 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObse
 
 Trace *sandbox_trace(Sandbox *sandbox, const Tree *tree, const char *identity, GError **error)
 {
-    Writer *writer = sandbox->backend->writer;
+    Writer *writer = sandbox->state.backend->writer;
     g_autoptr(GBytes) operations = writer_contents(writer);
     g_autoptr(GBytes) file =
         operations && !writer_rewind(writer) && !writer_begin(writer, "/", identity, true) &&

@@ -26,7 +26,8 @@ typedef struct {
 Sandbox *sandbox_new(const SandboxOptions *options, GError **error);
 void sandbox_free(Sandbox *sandbox);
 
-/* `observe` hears of everything that the command reads. An interrupt is an error. */
+/* `observe` hears of everything that the command reads. An interrupt is an error. After an
+ * error the sandbox can only be freed. */
 bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObserver *observe,
                  void *observer, SandboxRun *run, GError **error);
 

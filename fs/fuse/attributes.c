@@ -12,7 +12,7 @@ struct stat stat_of(fuse_req_t request, Ino ino)
     nlink_t links = ino <= INO_ACKS ? 1 : inode->name_count;
     if (S_ISDIR(inode->mode) && links)
         links = 2 + inode->subdirectory_count;
-    return (struct stat){
+    struct stat status = {
         .st_ino = ino,
         .st_mode = inode->mode,
         .st_nlink = links,
@@ -26,6 +26,10 @@ struct stat stat_of(fuse_req_t request, Ino ino)
         .st_mtim = time_to_timespec(inode->mtime),
         .st_ctim = time_to_timespec(inode->ctime),
     };
+    const FsHooks *hooks = &fs_of(request)->hooks;
+    if (hooks->amend_status)
+        hooks->amend_status(hooks->context, &status);
+    return status;
 }
 
 static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)

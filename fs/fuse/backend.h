@@ -16,6 +16,7 @@ typedef enum {
 typedef struct Reply Reply;
 /* From any thread, once. `refusal` is 0 or an errno. */
 void reply_send(Reply *reply, int refusal);
+void reply_send_link(Reply *reply, const char *target);
 
 typedef struct Backend Backend;
 

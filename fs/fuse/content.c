@@ -30,7 +30,12 @@ static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offs
 
 static void on_readlink(fuse_req_t request, fuse_ino_t node)
 {
-    on_read(request, node, PATH_MAX, 0, NULL);
+    const FsHooks *hooks = &fs_of(request)->hooks;
+    if (!hooks->read_link)
+        on_read(request, node, PATH_MAX, 0, NULL);
+    else if (inode_or_reply(request, node))
+        hooks->read_link(hooks->context, ino_of(request, node), pid_of(request),
+                         reply_new(request, NULL));
 }
 
 static void on_write(fuse_req_t request, fuse_ino_t node, const char *bytes, size_t size,

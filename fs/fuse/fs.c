@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <limits.h>
 
 #include "fs/fuse/request.h"
 #include "util/array.h"
@@ -10,20 +11,16 @@ static void on_init(void *fs, struct fuse_conn_info *connection)
     connection->want &=
         ~(unsigned)(FUSE_CAP_WRITEBACK_CACHE | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ATOMIC_O_TRUNC |
                     FUSE_CAP_HANDLE_KILLPRIV | FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
-    connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
+    if (!((const Fs *)fs)->hooks.read_link)
+        connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
     connection->max_write = MAX_WRITE;
     /* Writeback of mapped pages is then queued at once, ahead of the sync that follows it. */
     connection->max_background = UINT16_MAX;
 }
 
-static void ignore_read(void *context, const Read *read)
+void fs_set_hooks(Fs *fs, FsHooks hooks)
 {
-}
-
-void fs_observe(Fs *fs, ReadObserver *observer, void *context)
-{
-    fs->observe = observer;
-    fs->observer = context;
+    fs->hooks = hooks;
 }
 
 Fs *fs_new(Backend *backend, GError **error)
@@ -31,7 +28,6 @@ Fs *fs_new(Backend *backend, GError **error)
     g_autoptr(Fs) fs = g_new(Fs, 1);
     *fs = (Fs){
         .backend = backend,
-        .observe = ignore_read,
         .root_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .listings = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)g_array_unref, NULL),
         .buffer = g_malloc(MAX_WRITE),
@@ -167,6 +163,15 @@ void reply_send(Reply *reply, int refusal)
         fuse_reply_open(reply->request, &reply->opened);
     else
         fuse_reply_err(reply->request, refusal);
+    g_free(reply);
+}
+
+void reply_send_link(Reply *reply, const char *target)
+{
+    if (strlen(target) < PATH_MAX)
+        fuse_reply_readlink(reply->request, target);
+    else
+        fuse_reply_err(reply->request, ENAMETOOLONG);
     g_free(reply);
 }
 

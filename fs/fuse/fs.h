@@ -1,6 +1,8 @@
 /* The FUSE filesystem: serves a backend's tree, and hands it every change. One thread serves it. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "fs/fuse/backend.h"
 
 /* Something that a program learnt about the tree. */
@@ -23,8 +25,18 @@ Fs *fs_new(Backend *backend, GError **error);
 void fs_free(Fs *fs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fs, fs_free)
 
-/* Before it is served. `observer` then hears of every read. */
-void fs_observe(Fs *fs, ReadObserver *observer, void *context);
+/* A say in what programs learn. Each may be NULL, and is called with the backend's mutex held. */
+typedef struct {
+    /* Hears of every read before it is answered, and may still add entries to the tree. */
+    ReadObserver *observe;
+    void (*amend_status)(void *context, struct stat *status);
+    /* Is asked each time that a link is read or followed, and answers with reply_send_link. */
+    void (*read_link)(void *context, Ino ino, uint32_t pid, Reply *reply);
+    void *context;
+} FsHooks;
+
+/* Before it is served. */
+void fs_set_hooks(Fs *fs, FsHooks hooks);
 
 bool fs_mount(Fs *fs, const char *path, GError **error);
 /* Takes over a /dev/fuse that was mounted elsewhere. */

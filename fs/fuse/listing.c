@@ -43,8 +43,7 @@ static Edge entry_at(const Tree *tree, Ino dir, const GArray *names, size_t posi
 static void on_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
                        struct fuse_file_info *file)
 {
-    const Inode *directory = inode_or_reply(request, node);
-    if (!directory)
+    if (!inode_or_reply(request, node))
         return;
     const Fs *fs = fs_of(request);
     const Ino dir = ino_of(request, node);
@@ -52,7 +51,7 @@ static void on_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t o
     if (offset == 0 || names->len == 0) {
         observe(request, (Read){.kind = READ_LISTING, .ino = dir});
         g_array_set_size(names, 0);
-        MAP_EACH (Edge, entry, directory->entries)
+        MAP_EACH (Edge, entry, tree_inode(tree_of(request), dir)->entries)
             ARRAY_PUSH(names, char *, g_ref_string_acquire(entry.item->name));
     }
     char *reply = (char *)fs->buffer;

@@ -27,9 +27,14 @@ static void reply_entry(fuse_req_t request, int refusal, Ino ino)
     fuse_reply_entry(request, &entry);
 }
 
+static bool is_acks(fuse_ino_t dir, const char *name)
+{
+    return dir == FUSE_ROOT_ID && strcmp(name, ACKS_NAME) == 0;
+}
+
 static Ino find(fuse_req_t request, fuse_ino_t dir, const char *name)
 {
-    if (dir == FUSE_ROOT_ID && strcmp(name, ACKS_NAME) == 0)
+    if (is_acks(dir, name))
         return INO_ACKS;
     return tree_lookup(tree_of(request), ino_of(request, dir), name);
 }
@@ -38,11 +43,10 @@ static void on_lookup(fuse_req_t request, fuse_ino_t dir, const char *name)
 {
     if (!inode_or_reply(request, dir))
         return;
-    const Ino ino = find(request, dir, name);
     track_name(request, dir, name);
-    if (ino != INO_ACKS)
+    if (!is_acks(dir, name))
         observe(request, (Read){.kind = READ_ENTRY, .ino = ino_of(request, dir), .name = name});
-    reply_entry(request, strlen(name) > NAME_MAX ? ENAMETOOLONG : 0, ino);
+    reply_entry(request, strlen(name) > NAME_MAX ? ENAMETOOLONG : 0, find(request, dir, name));
 }
 
 static int commit_name(fuse_req_t request, Op op)

@@ -13,8 +13,7 @@ struct Fs {
     Backend *backend;
     struct fuse_session *session;
     uint32_t epoch; /* in every node id, so that the kernel never takes one tree for another */
-    ReadObserver *observe;
-    void *observer;
+    FsHooks hooks;
     GHashTable *root_names; /* that the kernel may have cached, once a tree has been switched in */
     GHashTable *listings;   /* those that are open */
     uint8_t *buffer;
@@ -67,7 +66,8 @@ static inline void observe(fuse_req_t request, Read read)
 {
     const Fs *fs = fs_of(request);
     read.pid = pid_of(request);
-    fs->observe(fs->observer, &read);
+    if (fs->hooks.observe)
+        fs->hooks.observe(fs->hooks.context, &read);
 }
 
 /* The node's inode. If it is of an earlier tree, replies and returns NULL. */

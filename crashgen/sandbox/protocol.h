@@ -1,0 +1,36 @@
+/* What powercut and a launcher say to each other. Private to this folder. */
+#pragma once
+
+#include <limits.h>
+
+#include "util/helper.h"
+
+enum { LAUNCHER_SOCKET = HELPER_FIRST_FD, LAUNCHER_OUTPUT };
+
+/* Its arguments; the directories run to the end. */
+enum { ARGUMENT_COMMAND, ARGUMENT_NETWORK, ARGUMENT_DIRECTORIES };
+#define NETWORK_SHARED "shared"
+
+typedef enum { ORDER_RUN, ORDER_KILL, ORDER_COVER } OrderKind;
+
+typedef struct {
+    OrderKind kind;
+    char path[PATH_MAX]; /* of ORDER_COVER; sent up to its NUL */
+} Order;
+
+typedef enum {
+    REPORT_MOUNTED, /* one for each mount, with its device attached */
+    REPORT_READY,   /* value: whether it is in a user namespace of its own */
+    REPORT_COVERED, /* value: 0 or an errno */
+    REPORT_ENDING,  /* it has processes to kill, and obeys no ORDER_COVER meanwhile */
+    REPORT_ENDED,   /* value: the wait status */
+    REPORT_FAILED,
+} ReportKind;
+
+typedef struct {
+    ReportKind kind;
+    int value;
+    char message[PATH_MAX]; /* of REPORT_FAILED; sent up to its NUL */
+} Report;
+
+int launcher_main(char **arguments);

@@ -1,0 +1,135 @@
+#include "crashgen/sandbox/route.h"
+
+#include "crashgen/sandbox/isolation.h"
+
+enum { MAX_LINKS = 40 }; /* as in the kernel */
+
+typedef struct {
+    GString *at;   /* resolved; empty for the root */
+    GString *rest; /* still to go */
+    bool has_strayed;
+} Walk;
+
+char *region_read_link(const Region *region, Ino link)
+{
+    const Inode *inode = tree_inode(region->tree, link);
+    region->observe(region->context,
+                    &(Read){.kind = READ_DATA, .ino = link, .range = {.to = inode->size}});
+    return inode_text(inode);
+}
+
+static Ino region_find(const Region *region, const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path + 1, "/", -1);
+    Ino ino = INO_ROOT;
+    for (char **name = names; *name && ino; name++) {
+        region->observe(region->context, &(Read){.kind = READ_ENTRY, .ino = ino, .name = *name});
+        ino = tree_lookup(region->tree, ino, *name);
+    }
+    if (ino)
+        region->observe(region->context, &(Read){.kind = READ_ATTRIBUTES, .ino = ino});
+    return ino;
+}
+
+static bool may_climb(const char *path)
+{
+    g_autofree char *framed = g_strconcat("/", path, "/", NULL);
+    return strstr(framed, "/../") != NULL;
+}
+
+/* What these are depends on who asks, and none is a file that a link could expose. */
+static bool is_callers_own(const Walk *walk)
+{
+    return strcmp(walk->at->str, "/proc") == 0 &&
+           g_regex_match_simple("^/((self/)?mounts|self/fd/[0-9]+)$", walk->rest->str, 0, 0);
+}
+
+static void go_up(Walk *walk)
+{
+    if (walk->at->len)
+        g_string_truncate(walk->at, (size_t)(strrchr(walk->at->str, '/') - walk->at->str));
+}
+
+static void follow(Walk *walk, const char *target)
+{
+    if (*target == '/')
+        g_string_truncate(walk->at, 0);
+    g_string_prepend(walk->rest, target);
+    g_string_prepend_c(walk->rest, '/');
+}
+
+/* Whether it went down to a name. */
+static bool take_step(Walk *walk)
+{
+    const size_t length = strcspn(walk->rest->str + 1, "/");
+    g_autofree char *name = g_strndup(walk->rest->str + 1, length);
+    g_string_erase(walk->rest, 0, (gssize)length + 1);
+    if (!*name || strcmp(name, ".") == 0)
+        return false;
+    if (strcmp(name, "..") == 0) {
+        go_up(walk);
+        return false;
+    }
+    g_string_append_printf(walk->at, "/%s", name);
+    return true;
+}
+
+static RouteKind walk_on(const World *world, Walk *walk)
+{
+    for (int links = 0; links < MAX_LINKS;) {
+        /* Further links in the state are asked for in their turn. */
+        if (path_is_within(walk->at->str, world->directory) && !may_climb(walk->rest->str))
+            return walk->has_strayed ? ROUTE_TO_REAL : ROUTE_STAYS;
+        if (is_callers_own(walk))
+            return ROUTE_TO_REAL;
+        if (!walk->rest->len)
+            return ROUTE_TO_DIRECTORY;
+        if (!take_step(walk) || path_is_within(world->directory, walk->at->str))
+            continue;
+        const bool is_inside = path_is_within(walk->at->str, world->directory);
+        walk->has_strayed |= !is_inside;
+        if (strcmp(walk->at->str, OUTSIDE_PATH) == 0) {
+            g_string_truncate(walk->at, 0);
+            continue;
+        }
+        const Region *region = is_inside ? &world->state : &world->outside;
+        const Ino ino =
+            region_find(region, walk->at->str + (is_inside ? strlen(world->directory) : 0));
+        const mode_t mode = ino ? tree_inode(region->tree, ino)->mode : 0;
+        if (S_ISDIR(mode))
+            continue;
+        if (S_ISLNK(mode)) {
+            g_autofree char *target = region_read_link(region, ino);
+            if (is_inside || strcmp(target, walk->at->str) != 0) {
+                go_up(walk);
+                follow(walk, target);
+                links++;
+                continue;
+            }
+        }
+        /* The walk ends here. If there is more to go, the kernel is left to say what is wrong. */
+        const bool goes_on = walk->rest->len > 0;
+        g_string_assign(walk->rest, goes_on ? "/." : "");
+        if (is_inside || S_ISLNK(mode))
+            return ROUTE_TO_REAL;
+        if (goes_on)
+            return ROUTE_TO_NOWHERE;
+        return ino ? ROUTE_TO_FILE : ROUTE_TO_NEW_NAME;
+    }
+    return ROUTE_LOOPS;
+}
+
+Route route_find(const World *world, const char *from, const char *target)
+{
+    g_autoptr(GString) at = g_string_new(strcmp(from, "/") == 0 ? "" : from);
+    g_autoptr(GString) rest = g_string_new(NULL);
+    Walk walk = {.at = at, .rest = rest, .has_strayed = !path_is_within(from, world->directory)};
+    follow(&walk, target);
+    const RouteKind kind = walk_on(world, &walk);
+    return (Route){.kind = kind, .path = g_strconcat(at->len ? at->str : "/", rest->str, NULL)};
+}
+
+void route_clear(Route *route)
+{
+    g_clear_pointer(&route->path, g_free);
+}
