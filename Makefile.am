@@ -22,6 +22,7 @@ include trace/disk/sources.am
 include fs/process/sources.am
 include fs/stacks/sources.am
 include fs/fuse/sources.am
+include fs/writeback/sources.am
 include fs/record/sources.am
 include crashgen/model/sources.am
 include crashgen/search/sources.am

@@ -1,5 +1,6 @@
 #include "cli/recording_options.h"
 
+#include "fs/fuse/fs.h"
 #include "fs/record/workload.h"
 #include "util/interrupt.h"
 #include "util/process.h"
@@ -61,23 +62,22 @@ Recording *start_recording(const Invocation *invocation, RecordingFlags *flags, 
     if (!recording_flags_resolve(flags, &options, error))
         return NULL;
     options.directory = directory;
+    g_autofree char *beside_results = g_path_get_dirname(invocation->db);
+    options.spare_directory = beside_results;
     options.workload = label;
     options.sees_sync = invocation->workload != NULL;
+    /* A mount there may never answer, and until signals are caught they end that wait. */
+    g_free(fs_resolve_mount_point(directory));
     interrupt_catch();
     return recording_start(&options, error);
-}
-
-static void send_output_to_errors(void *unused)
-{
-    dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
 static bool run_workload(Recording *recording, const Invocation *invocation, GError **error)
 {
     /* JSON and CSV are for a program, which must get nothing else. */
-    Workload *workload = workload_start(
-        recording, invocation->workload,
-        invocation->format == FORMAT_TABLE ? NULL : send_output_to_errors, NULL, error);
+    const Program program = {.command = invocation->workload,
+                             .output_to_errors = invocation->format != FORMAT_TABLE};
+    Workload *workload = workload_start(recording, program, error);
     if (!workload)
         return false;
     const int status = workload_wait(workload);

@@ -36,7 +36,7 @@ static Status run(Invocation *invocation, GError **error)
         table_text(table, trace_stack(trace, op));
     }
     table_end(table);
-    return STATUS_OK;
+    return trace->damage ? STATUS_ERROR : STATUS_OK;
 }
 
 const Command trace_command = {

@@ -17,24 +17,41 @@ bool file_write_at(Fd fd, const void *bytes, size_t length, uint64_t offset)
     return true;
 }
 
-static int is_real_entry(const struct dirent *entry)
+Fd file_open_unnoticed(Fd directory, const char *name, int flags)
 {
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+    flags |= O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    const Fd fd = openat(directory, name, flags | O_NOATIME);
+    return fd < 0 && errno == EPERM ? openat(directory, name, flags) : fd;
+}
+
+static int compare_names(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 GPtrArray *file_list(Fd directory)
 {
-    struct dirent **entries;
-    const int count = scandirat(directory, ".", &entries, is_real_entry, alphasort);
-    if (count < 0)
+    Fd fd = file_open_unnoticed(directory, ".", O_DIRECTORY);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        fd_close(&fd);
         return NULL;
-    GPtrArray *names = g_ptr_array_new_full((guint)count, g_free);
-    for (int i = 0; i < count; i++) {
-        g_ptr_array_add(names, g_strdup(entries[i]->d_name));
-        free(entries[i]);
     }
-    free(entries);
-    return names;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (const struct dirent *entry; errno = 0, (entry = readdir(listing));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    const int cause = errno;
+    closedir(listing);
+    g_ptr_array_sort(names, compare_names);
+    errno = cause;
+    return cause ? NULL : g_steal_pointer(&names);
+}
+
+static bool mount_is_root(Fd directory, const char *name)
+{
+    struct statx status;
+    return statx(directory, name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
 bool file_remove_all(Fd directory, const char *name)
@@ -43,6 +60,10 @@ bool file_remove_all(Fd directory, const char *name)
         return true;
     if (errno != EISDIR)
         return false;
+    if (mount_is_root(directory, name)) {
+        errno = EBUSY;
+        return false;
+    }
     fchmodat(directory, name, S_IRWXU, 0); /* a read-only directory cannot be emptied */
     g_auto(Fd) inner = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     g_autoptr(GPtrArray) names = inner < 0 ? NULL : file_list(inner);

@@ -22,9 +22,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fd, fd_close)
 
 /* These return false, or NULL, with errno set. */
 bool file_write_at(Fd fd, const void *bytes, size_t length, uint64_t offset);
+/* For reading, with no link followed and, where we have the right, no change of its access time. */
+Fd file_open_unnoticed(Fd directory, const char *name, int flags);
 /* The names in a directory, sorted, without "." and "..". */
 GPtrArray *file_list(Fd directory);
-/* Follows no symbolic link. A name that is absent is no error. */
+/* Follows no symbolic link and enters no mount. A name that is absent is no error. */
 bool file_remove_all(Fd directory, const char *name);
 bool file_sync(const char *path);
 /* Makes the name of `path` durable. */

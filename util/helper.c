@@ -23,16 +23,13 @@ void helper_dispatch(char **words)
         }
 }
 
-pid_t helper_start(const Helper *helper, const char *const *arguments, const Fd *fds,
-                   size_t fd_count, GError **error)
+static pid_t spawn(const Helper *helper, const char *const *arguments, const Fd *fds,
+                   const Fd *targets, size_t fd_count, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "/proc/self/exe", "powercut", HELPER_FLAG, helper->name, NULL);
     g_strv_builder_addv(builder, (const char **)arguments);
     g_auto(GStrv) words = g_strv_builder_end(builder);
-    g_autofree Fd *targets = g_new(Fd, fd_count);
-    for (size_t i = 0; i < fd_count; i++)
-        targets[i] = HELPER_FIRST_FD + (Fd)i;
     /* With these flags GLib uses posix_spawn, which runs none of our code in the child. */
     const GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN |
                               G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_FILE_AND_ARGV_ZERO;
@@ -42,4 +39,18 @@ pid_t helper_start(const Helper *helper, const char *const *arguments, const Fd 
                                           NULL, error))
         g_prefix_error(error, "cannot start powercut's %s: ", helper->name);
     return pid;
+}
+
+pid_t helper_start(const Helper *helper, const char *const *arguments, const Fd *fds,
+                   size_t fd_count, GError **error)
+{
+    g_autofree Fd *targets = g_new(Fd, fd_count);
+    for (size_t i = 0; i < fd_count; i++)
+        targets[i] = HELPER_FIRST_FD + (Fd)i;
+    return spawn(helper, arguments, fds, targets, fd_count, error);
+}
+
+pid_t helper_start_beside(const Helper *helper, const char *const *arguments, Fd fd, GError **error)
+{
+    return spawn(helper, arguments, &fd, &fd, 1, error);
 }

@@ -25,3 +25,8 @@ void helper_dispatch(char **words);
  */
 pid_t helper_start(const Helper *helper, const char *const *arguments, const Fd *fds,
                    size_t fd_count, GError **error);
+
+/* The same with one descriptor, which keeps its number: for a helper that must pass on those that
+ * powercut itself was given. */
+pid_t helper_start_beside(const Helper *helper, const char *const *arguments, Fd fd,
+                          GError **error);

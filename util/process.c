@@ -24,6 +24,29 @@ static void kill_children(void)
         kill((pid_t)strtol(at, NULL, 10), SIGKILL);
 }
 
+static void add_children(GArray *pids, pid_t parent)
+{
+    g_autofree char *tasks = g_strdup_printf("/proc/%d/task", parent);
+    g_autoptr(GDir) threads = g_dir_open(tasks, 0, NULL);
+    for (const char *thread; threads && (thread = g_dir_read_name(threads));) {
+        g_autofree char *path = g_build_filename(tasks, thread, "children", NULL);
+        g_autofree char *list = NULL;
+        g_file_get_contents(path, &list, NULL, NULL);
+        pid_t child;
+        for (char *rest = list; rest && (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+            g_array_append_val(pids, child);
+    }
+}
+
+GArray *process_descendants(void)
+{
+    GArray *pids = g_array_new(false, false, sizeof(pid_t));
+    add_children(pids, getpid());
+    for (guint i = 0; i < pids->len; i++)
+        add_children(pids, g_array_index(pids, pid_t, i));
+    return pids;
+}
+
 void process_end_descendants(void)
 {
     for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;)

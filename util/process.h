@@ -1,8 +1,12 @@
 /* Child processes. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <sys/types.h>
+
+/* Of pid_t, parents first. */
+GArray *process_descendants(void);
 
 /* Kills and reaps every descendant of a process that is a subreaper. */
 void process_end_descendants(void);

@@ -70,7 +70,7 @@ static bool prepare_image(const char *directory, const VolumeOptions *volume, co
     if (mkdirat(root, SUBJECT_NAME, S_IRWXU) != 0 || mknodat(root, BYSTANDER_NAME, S_IFREG, 0) != 0)
         return fail_errno(error, "cannot write in the %s image", volume->type);
     g_auto(Fd) subject = openat(root, SUBJECT_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return tree_export(NULL, trace_start(trace), subject, "the image", error) &&
+    return tree_export(trace_start(trace), subject, "the image", error) &&
            (fill_holes(trace_start(trace), subject) ||
             fail_errno(error, "cannot write in the %s image", volume->type));
 }

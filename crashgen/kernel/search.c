@@ -98,8 +98,8 @@ static bool try_image(ImageSearch *self, const State *image)
     KernelSearch *search = self->search;
     g_auto(Fd) file = memfd_create("powercut-image", MFD_CLOEXEC);
     if (file < 0 ||
-        !inode_export(
-            NULL, tree_inode(&image->tree, tree_lookup(&image->tree, INO_ROOT, IMAGE_NAME)), file))
+        !inode_export_sparse(
+            tree_inode(&image->tree, tree_lookup(&image->tree, INO_ROOT, IMAGE_NAME)), file))
         return fail_errno(&self->error, "cannot hold a crash image in memory");
     g_autoptr(GError) refusal = NULL;
     g_auto(Fd) root = volume_mount(&search->volume, file, &refusal);

@@ -21,7 +21,7 @@ struct stat stat_of(fuse_req_t request, Ino ino)
         .st_gid = ino == INO_ACKS ? getegid() : inode->gid,
         .st_size = (off_t)size,
         .st_blksize = BLOCK_BYTES,
-        .st_blocks = (blkcnt_t)((size + BLOCK_BYTES - 1) / BLOCK_BYTES * (BLOCK_BYTES / 512)),
+        .st_blocks = (blkcnt_t)((S_ISDIR(inode->mode) ? size : inode->allocated) / S_BLKSIZE),
         .st_atim = time_to_timespec(inode->atime),
         .st_mtim = time_to_timespec(inode->mtime),
         .st_ctim = time_to_timespec(inode->ctime),

@@ -9,7 +9,7 @@
 #include "util/file.h"
 
 /* from-to rwxp offset major:minor inode path */
-Mapping parse_mapping(char *line)
+static Mapping parse_mapping(char *line)
 {
     Mapping mapping = {0};
     mapping.addresses.from = strtoull(line, &line, 16);

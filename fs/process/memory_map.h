@@ -22,6 +22,3 @@ typedef struct {
 MemoryMap *memory_map_read(uint32_t thread);
 void memory_map_free(MemoryMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MemoryMap, memory_map_free)
-
-/* One whole line, into which the path then points. */
-Mapping parse_mapping(char *line);

@@ -17,6 +17,7 @@ struct Injector {
     GCond released;
     GHashTable *due; /* thread to its hold */
     unsigned held, releases;
+    bool has_stopped;
 };
 
 typedef struct {
@@ -173,7 +174,8 @@ bool injector_hold(Injector *injector, uint32_t thread, void (*resume)(void *), 
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&injector->mutex);
     gpointer span;
-    if (!g_hash_table_steal_extended(injector->due, GUINT_TO_POINTER(thread), NULL, &span))
+    if (injector->has_stopped ||
+        !g_hash_table_steal_extended(injector->due, GUINT_TO_POINTER(thread), NULL, &span))
         return false;
     const Hold hold = {g_get_monotonic_time() + (GTimeSpan)GPOINTER_TO_SIZE(span),
                        injector->releases, resume, context};
@@ -194,4 +196,12 @@ void injector_release(Injector *injector)
     g_hash_table_remove_all(injector->due);
     injector->releases++;
     g_cond_broadcast(&injector->released);
+}
+
+void injector_stop_holding(Injector *injector)
+{
+    g_mutex_lock(&injector->mutex);
+    injector->has_stopped = true;
+    g_mutex_unlock(&injector->mutex);
+    injector_release(injector);
 }

@@ -30,6 +30,9 @@ int injector_meet(Injector *injector, const Tree *tree, const Op *op);
 
 /* If a stall is due for the thread, calls `resume` after it, on another thread, and is true. */
 bool injector_hold(Injector *injector, uint32_t thread, void (*resume)(void *), void *context);
-/* These two need no lock. */
+/* These need no lock. */
 unsigned injector_held_count(Injector *injector);
 void injector_release(Injector *injector);
+
+/* Releases, and holds no more. */
+void injector_stop_holding(Injector *injector);

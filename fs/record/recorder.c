@@ -12,6 +12,8 @@ struct Recorder {
     GHashTable *synced_writes; /* by thread: the sync of an O_DSYNC write, which is still to come */
     GHashTable *mapped;        /* inodes that have been written through mmap */
     GHashTable *refusals;      /* those that were said aloud */
+    Fd real;                   /* whose free space is shown */
+    int64_t growth;            /* of the tree since then, in bytes on the disk */
     GThreadPool *inspector;    /* of WaitingSync */
 };
 
@@ -29,6 +31,28 @@ static void record_failed_sync(Backend *backend, Op sync, int cause)
     writer_commit(backend->writer, &backend->tree, &sync);
 }
 
+/* The room that the inodes which the operation bears on would take in the real directory. */
+static int64_t room_taken(const Tree *tree, Ino subject, Ino replaced)
+{
+    const Inode *inodes[] = {subject > INO_ACKS ? tree_inode(tree, subject) : NULL,
+                             tree_inode(tree, replaced)};
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(inodes); i++)
+        bytes += inodes[i] && inodes[i]->name_count ? inodes[i]->allocated : 0;
+    return (int64_t)bytes;
+}
+
+static int commit_and_measure(Recorder *recorder, const Op *op)
+{
+    Backend *backend = &recorder->backend;
+    const Ino replaced =
+        op->new_name ? tree_lookup(&backend->tree, op->new_dir, op->new_name) : INO_NONE;
+    const int64_t before = room_taken(&backend->tree, op->ino, replaced);
+    const int refusal = writer_commit(backend->writer, &backend->tree, op);
+    recorder->growth += room_taken(&backend->tree, op->ino, replaced) - before;
+    return refusal;
+}
+
 static int record(Recorder *recorder, Op op, Origin origin)
 {
     Backend *backend = &recorder->backend;
@@ -43,7 +67,7 @@ static int record(Recorder *recorder, Op op, Origin origin)
         recorder->injector ? injector_meet(recorder->injector, &backend->tree, &op) : 0;
     if (injected && op_is_sync(&op))
         record_failed_sync(backend, op, injected);
-    return injected ?: writer_commit(backend->writer, &backend->tree, &op);
+    return injected ?: commit_and_measure(recorder, &op);
 }
 
 /* The kernel follows such a write, which may come in pieces, with an fsync that has no range. */
@@ -125,9 +149,28 @@ static void on_refused(Backend *backend, uint32_t pid, const char *what)
         note("refused to pid %u: %s", pid, what);
 }
 
+/* What the directory will have left once the workload's writes are in it. */
 static int measure_room(Backend *backend, struct statvfs *room)
 {
-    return fstatvfs(writer_fd(backend->writer), room) == 0 ? 0 : errno;
+    const Recorder *recorder = (Recorder *)backend;
+    if (fstatvfs(recorder->real, room) != 0)
+        return errno;
+    const int64_t taken = recorder->growth / (int64_t)MAX(room->f_frsize, 1);
+    room->f_bfree = (fsblkcnt_t)CLAMP((int64_t)room->f_bfree - taken, 0, (int64_t)room->f_blocks);
+    room->f_bavail = (fsblkcnt_t)CLAMP((int64_t)room->f_bavail - taken, 0, (int64_t)room->f_blocks);
+    return 0;
+}
+
+void recorder_measure_against(Recorder *recorder, Fd real)
+{
+    recorder->real = real;
+    recorder->growth = 0;
+}
+
+void recorder_stop_holding(Recorder *recorder)
+{
+    if (recorder->injector)
+        injector_stop_holding(recorder->injector);
 }
 
 void recorder_drain(Recorder *recorder)
@@ -158,6 +201,7 @@ Recorder *recorder_new(Fd storage, const RecorderOptions *options)
                                            .free = recorder_free};
     Recorder *recorder = g_new(Recorder, 1);
     *recorder = (Recorder){
+        .real = storage,
         .actors = actors_new(),
         .stacks = options->notes_stacks ? stacks_new() : NULL,
         .injector = options->faults ? injector_new(options->faults) : NULL,
@@ -192,6 +236,7 @@ void recorder_restart(Recorder *recorder)
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recorder->backend.mutex);
     g_hash_table_remove_all(recorder->synced_writes);
     g_hash_table_remove_all(recorder->mapped);
+    recorder->growth = 0;
     actors_free(recorder->actors);
     recorder->actors = actors_new();
 }

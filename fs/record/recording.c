@@ -4,24 +4,29 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "fs/fuse/fs.h"
-#include "fs/record/stale.h"
 #include "fs/record/sync_watch.h"
-#include "trace/disk/export.h"
+#include "fs/record/trace_file.h"
+#include "fs/writeback/mark.h"
+#include "fs/writeback/restore.h"
+#include "fs/writeback/write_back.h"
 #include "trace/disk/import.h"
 #include "util/process.h"
+#include "util/text.h"
 
 /* Most of a round trip is the waking of a core, so the server stays awake between requests. */
 enum { SPIN_MICROSECONDS = 100, SPINS_PER_YIELD = 16 };
 
 struct Recording {
-    char *directory, *trace_path;
-    bool discard, is_temporary, is_nameless;
-    Fd real, trace_file, stop, unmounted;
+    char *directory;
+    bool discard;
+    TraceFile file;
+    Fd real, stop, unmounted;
     dev_t real_device;
     Recorder *recorder;
     Backend *backend; /* the recorder's */
@@ -71,14 +76,11 @@ static void recording_free(Recording *recording)
     g_clear_pointer(&recording->fs, fs_free);
     g_clear_pointer(&recording->backend, backend_free);
     fs_clear_dead_mount(recording->directory);
-    if (recording->is_temporary && !recording->is_nameless)
-        unlink(recording->trace_path);
+    trace_file_close(&recording->file);
     fd_close(&recording->real);
-    fd_close(&recording->trace_file);
     fd_close(&recording->stop);
     fd_close(&recording->unmounted);
     g_free(recording->directory);
-    g_free(recording->trace_path);
     g_free(recording);
 }
 
@@ -94,43 +96,38 @@ static bool open_directory(Recording *recording, const char *as_typed, GError **
     recording->real_device = status.st_dev;
     if (path_is_within("/proc", recording->directory))
         return fail(error, "cannot record in /, which holds other filesystems");
-    if (fs_is_mounted(recording->directory))
-        return fail(error, "%s is being recorded already", as_typed);
-    return stale_check_unmarked(recording->real, recording->directory, error);
+    if (fs_is_mounted(recording->directory) ||
+        (flock(recording->real, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK))
+        return fail(error, "%s is being recorded already, or restored", as_typed);
+    return restore_check_not_due(recording->real, recording->directory, error);
 }
 
-static bool create_trace(Recording *recording, const char *path, GError **error)
+static bool create_trace(Recording *recording, const RecordingOptions *options, GError **error)
 {
-    g_autofree char *pattern = g_build_filename(g_get_tmp_dir(), "powercut-XXXXXX.trace", NULL);
-    recording->trace_path = path_resolve(path ?: pattern);
-    if (path_is_within(recording->trace_path, recording->directory))
-        return fail(error, "the trace %s would lie in the directory that it records; %s",
-                    recording->trace_path, path ? "put it elsewhere" : "set TMPDIR or give -o");
-    if (path) {
-        recording->trace_file = trace_file_create(path, error);
-        if (recording->trace_file < 0)
-            return false;
-    } else {
-        recording->trace_file = g_mkstemp_full(recording->trace_path, O_RDWR | O_CLOEXEC, 0600);
-        /* Only `restore` needs the name. Without one, a kill leaves nothing behind. */
-        recording->is_nameless =
-            recording->trace_file >= 0 && recording->discard && unlink(recording->trace_path) == 0;
-    }
-    /* Until the recording has started, there is nothing in it to keep. */
-    recording->is_temporary = recording->trace_file >= 0;
-    return (recording->trace_file >= 0 &&
-            (recording->discard || file_sync_parent(recording->trace_path))) ||
-           fail_errno(error, "cannot create the trace %s", recording->trace_path);
+    if (options->trace_path)
+        return trace_file_create(&recording->file, options->trace_path, recording->directory,
+                                 error);
+    if (options->discard)
+        return trace_file_create_nameless(&recording->file, recording->directory, error);
+    return trace_file_create_own(&recording->file, options->spare_directory, recording->directory,
+                                 error);
+}
+
+static const char *trace_name(const Recording *recording)
+{
+    return recording->file.path ?: g_get_tmp_dir();
 }
 
 static bool load_directory(Recording *recording, const RecordingOptions *options, GError **error)
 {
     const RecorderOptions probes = {.faults = options->faults,
                                     .notes_stacks = options->notes_stacks};
-    recording->recorder = recorder_new(recording->trace_file, &probes);
+    recording->recorder = recorder_new(recording->file.fd, &probes);
     Backend *backend = recording->backend = recorder_backend(recording->recorder);
-    errno =
-        writer_begin(backend->writer, recording->directory, options->workload, options->sees_sync);
+    const InfoFlags flags = (options->sees_sync ? INFO_SEES_SYNC : 0) |
+                            (options->discard ? INFO_DISCARDED : 0) |
+                            (recording->file.is_ours ? INFO_TEMPORARY : 0);
+    errno = writer_begin(backend->writer, recording->directory, options->workload, flags);
     if (errno == 0) {
         if (!tree_import(&backend->tree, backend->writer, recording->real, recording->directory,
                          error))
@@ -138,23 +135,29 @@ static bool load_directory(Recording *recording, const RecordingOptions *options
         errno = writer_start(backend->writer);
     }
     if (errno)
-        return fail_errno(error, "cannot write the trace %s", recording->trace_path);
+        return fail_errno(error, "cannot write the trace %s", trace_name(recording));
     recording->start = tree_fork(&backend->tree);
+    recorder_measure_against(recording->recorder, recording->real);
     recording->fs = fs_new(backend, error);
     return recording->fs != NULL;
 }
 
 static bool mark_and_mount(Recording *recording, GError **error)
 {
-    if (!recording->discard &&
-        !stale_mark(recording->real, recording->directory, recording->trace_path, error))
+    if (!trace_file_publish(&recording->file, !recording->discard, error))
         return false;
-    if (!fs_mount(recording->fs, recording->directory, error)) {
-        if (!recording->discard)
-            stale_unmark(recording->real, recording->directory, NULL);
-        return false;
+    if (recording->discard)
+        return fs_mount(recording->fs, recording->directory, error);
+    const bool is_marked = mark_set(recording->real, recording->file.path,
+                                    writer_started(recording->backend->writer)) ||
+                           fail_errno(error, "cannot write in %s (--discard leaves it as it is)",
+                                      recording->directory);
+    if (is_marked && fs_mount(recording->fs, recording->directory, error)) {
+        restore_note_pending(recording->file.path, true);
+        return true;
     }
-    return true;
+    mark_remove(recording->real);
+    return false;
 }
 
 /* Requests wait until start_server. */
@@ -165,16 +168,14 @@ static Recording *mount_recording(const RecordingOptions *options, GError **erro
         .directory = fs_resolve_mount_point(options->directory),
         .discard = options->discard,
         .real = -1,
-        .trace_file = -1,
+        .file.fd = -1,
         .stop = eventfd(0, EFD_CLOEXEC),
         .unmounted = eventfd(0, EFD_CLOEXEC),
     };
     if (open_directory(recording, options->directory, error) &&
-        create_trace(recording, options->trace_path, error) &&
-        load_directory(recording, options, error) && mark_and_mount(recording, error)) {
-        recording->is_temporary = !options->trace_path;
+        create_trace(recording, options, error) && load_directory(recording, options, error) &&
+        mark_and_mount(recording, error))
         return recording;
-    }
     recording_free(recording);
     return NULL;
 }
@@ -213,20 +214,19 @@ dev_t recording_real_device(const Recording *recording)
 }
 
 /* A crash during the call leaves the mark and a durable trace, from which `restore` finishes. */
-static bool write_back(Recording *recording, GError **error)
+static bool update_directory(Recording *recording, GError **error)
 {
-    const Tree *end = &recording->backend->tree;
-    fsync(recording->trace_file); /* if it fails, the directory is the better copy */
-    if ((end->inodes == recording->start.inodes ||
-         (stale_mark_writing(recording->real, recording->directory, error) &&
-          tree_export(&recording->start, end, recording->real, recording->directory, error))) &&
-        stale_unmark(recording->real, recording->directory, error))
+    fsync(recording->file.fd); /* if it fails, the directory is the better copy */
+    if (write_back(&recording->start, &recording->backend->tree, recording->real,
+                   recording->directory, error)) {
+        restore_note_pending(recording->file.path, false);
         return true;
-    recording->is_temporary = false;
-    g_prefix_error(error,
-                   "the directory is not up to date; mend the cause, then run `powercut "
-                   "restore %s`: ",
-                   recording->directory);
+    }
+    recording->file.is_ours = false;
+    g_autofree char *word = text_shell_word(recording->directory);
+    g_prefix_error(
+        error,
+        "the directory is not up to date; mend the cause, then run `powercut restore %s`: ", word);
     return false;
 }
 
@@ -238,20 +238,20 @@ bool recording_finish(Recording *recording, Trace **trace, GError **error)
     recorder_drain(recording->recorder);
     recorder_finish(recording->recorder);
     /* Still mounted, so nobody sees the directory half written. */
-    bool ok = recording->discard || write_back(recording, error);
+    bool ok = recording->discard || update_directory(recording, error);
     errno = writer_failure(recording->backend->writer);
     if (ok && errno)
         ok = fail_errno(error, "the workload was refused a write, as the trace %s could not grow",
-                        recording->trace_path);
+                        trace_name(recording));
     tree_clear(&recording->start);
     g_clear_pointer(&recording->fs, fs_free);
     recording->recorder = NULL;
     g_clear_pointer(&recording->backend, backend_free);
     if (ok && trace) {
-        *trace = trace_open_fd(recording->trace_file, recording->trace_path, NULL, error);
+        *trace = trace_open_fd(recording->file.fd, trace_name(recording), NULL, error);
         ok = *trace != NULL;
-        if (ok && !recording->is_temporary)
-            (*trace)->path = g_strdup(recording->trace_path);
+        if (ok && !recording->file.is_ours)
+            (*trace)->path = g_strdup(recording->file.path);
     }
     recording_free(recording);
     return ok;

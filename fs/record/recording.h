@@ -6,10 +6,12 @@
 
 typedef struct {
     const char *directory;
-    const char *trace_path; /* NULL if the trace is wanted only from recording_finish */
-    const char *workload;   /* a label */
-    bool discard;           /* leave the directory as it was */
-    GArray *faults;         /* of Fault; may be NULL */
+    const char *trace_path;      /* NULL if the trace is wanted only from recording_finish */
+    const char *spare_directory; /* for that trace meanwhile, if the user's state has no place; may
+                                    be NULL */
+    const char *workload;        /* a label */
+    bool discard;                /* leave the directory as it was */
+    GArray *faults;              /* of Fault; may be NULL */
     bool notes_stacks;
     bool sees_sync; /* everything that writes is started with workload_start */
 } RecordingOptions;

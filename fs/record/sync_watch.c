@@ -60,14 +60,23 @@ static void *start_filtered(void *context)
     return NULL;
 }
 
-void fs_collect_mapped_pages(const char *path)
+/* A thread that waits for an answer of ours cannot be killed. So this one lets go of /dev/fuse: a
+ * killed powercut then closes it all the same, which ends the wait. */
+static void *collect_pages(void *path)
 {
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
     struct statfs filesystem;
     g_auto(Fd) root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* Requests are served in order, so those writes are in when the last call returns. */
     if (fstatfs(root, &filesystem) == 0 && filesystem.f_type == FUSE_SUPER_MAGIC &&
         syncfs(root) == 0)
         fstatfs(root, &filesystem);
+    return NULL;
+}
+
+void fs_collect_mapped_pages(const char *path)
+{
+    g_thread_join(g_thread_new("powercut-pages", collect_pages, (void *)path));
 }
 
 static bool covers_mount(const SyncWatch *watch, const struct seccomp_notif *call)

@@ -6,7 +6,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "fs/process/supervisor.h"
 #include "fs/record/sync_watch.h"
 #include "util/interrupt.h"
 #include "util/process.h"
@@ -15,54 +14,48 @@ enum { GRACE_MILLISECONDS = 5000 };
 
 struct Workload {
     Recording *recording;
-    char **command;
-    GSpawnChildSetupFunc prepare;
-    void *context;
-    GPid parent, pid;
+    Program program;
+    Supervisor supervisor;
     SyncWatch *watch;
     GError *error;
 };
 
-char **workload_environment(const char *directory)
+static char **add_variables(char **environment, const char *directory)
 {
     g_autofree char *acks = g_build_filename(directory, ACKS_NAME, NULL);
-    char **environment = g_environ_setenv(g_get_environ(), "POWERCUT_DIR", directory, true);
+    environment = g_environ_setenv(environment, "POWERCUT_DIR", directory, true);
     return g_environ_setenv(environment, "POWERCUT_ACKS", acks, true);
 }
 
-static void prepare_child(void *context)
+char **workload_environment(const char *directory)
 {
-    const Workload *workload = context;
-    supervise(workload->parent);
-    if (workload->prepare)
-        workload->prepare(workload->context);
+    return add_variables(g_get_environ(), directory);
 }
 
 static void spawn(void *context)
 {
     Workload *workload = context;
-    /* By its path, so that a working directory inside the mount is entered again. */
-    g_autofree char *here = getcwd(NULL, 0);
-    g_auto(GStrv) environment =
-        workload->recording ? workload_environment(recording_directory(workload->recording)) : NULL;
-    g_spawn_async(here, workload->command, environment,
-                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN |
-                      G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
-                  prepare_child, workload, &workload->pid, &workload->error);
+    Program program = workload->program;
+    g_auto(GStrv) environment = g_strdupv(program.environment);
+    if (workload->recording)
+        environment = add_variables(environment, recording_directory(workload->recording));
+    program.environment = environment;
+    supervisor_start(&workload->supervisor, &program, &workload->error);
 }
 
 static void workload_free(Workload *workload)
 {
     g_clear_pointer(&workload->watch, sync_watch_free);
+    fd_close(&workload->supervisor.command_ended);
     g_free(workload);
 }
 
-Workload *workload_start(Recording *recording, char **command, GSpawnChildSetupFunc prepare,
-                         void *context, GError **error)
+Workload *workload_start(Recording *recording, Program program, GError **error)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     Workload *workload = g_new(Workload, 1);
-    *workload = (Workload){recording, command, prepare, context, .parent = getpid()};
+    *workload =
+        (Workload){.recording = recording, .program = program, .supervisor.command_ended = -1};
     if (recording) {
         workload->watch = sync_watch_new(spawn, workload);
         sync_watch_attach(workload->watch, recording_recorder(recording),
@@ -72,40 +65,50 @@ Workload *workload_start(Recording *recording, char **command, GSpawnChildSetupF
     }
     if (!workload->error)
         return workload;
-    error_set(error, 0, "cannot start the workload: %s", workload->error->message);
-    g_error_free(workload->error);
+    g_propagate_error(error, workload->error);
     workload_free(workload);
     return NULL;
 }
 
 void workload_signal(const Workload *workload, int signal)
 {
-    kill(workload->pid, signal);
+    kill(workload->supervisor.pid, signal);
 }
 
 bool workload_has_ended(const Workload *workload)
 {
     siginfo_t event = {0};
-    return waitid(P_PID, (id_t)workload->pid, &event, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+    return waitid(P_PID, (id_t)workload->supervisor.pid, &event, WEXITED | WNOHANG | WNOWAIT) !=
+               0 ||
            event.si_pid;
 }
 
 int workload_wait(Workload *workload)
 {
-    g_auto(Fd) process = pidfd_open(workload->pid, 0);
-    struct pollfd events[] = {{process, POLLIN, 0}, {interrupt_fd(), POLLIN, 0}};
+    enum { ENDED, COMMAND_ENDED, INTERRUPT };
+    const pid_t pid = workload->supervisor.pid;
+    g_auto(Fd) process = pidfd_open(pid, 0);
+    struct pollfd events[] = {
+        [ENDED] = {.fd = process, .events = POLLIN},
+        [COMMAND_ENDED] = {.fd = workload->supervisor.command_ended, .events = POLLIN},
+        [INTERRUPT] = {.fd = interrupt_fd(), .events = POLLIN}};
     int status = 0, patience = -1;
-    while (process >= 0 && !events[0].revents) {
+    while (process >= 0 && !events[ENDED].revents) {
         eventfd_t count;
         const int ready = poll(events, G_N_ELEMENTS(events), patience);
         if (ready == 0 || (ready > 0 && eventfd_read(interrupt_fd(), &count) == 0)) {
-            kill(workload->pid, patience < 0 ? interrupt_signal() : SIGKILL);
+            kill(pid, patience < 0 ? interrupt_signal() : SIGKILL);
             patience = GRACE_MILLISECONDS;
         }
+        if (events[COMMAND_ENDED].revents)
+            events[COMMAND_ENDED].fd = -1;
+        /* A thread that we hold cannot even be killed. */
+        if (ready >= 0 && workload->recording)
+            recorder_stop_holding(recording_recorder(workload->recording));
     }
-    waitpid(workload->pid, &status, 0);
+    waitpid(pid, &status, 0);
     if (interrupt_signal())
-        process_end_descendants(); /* or they would go on in the real directory */
+        process_end_descendants(); /* of a supervisor that was killed */
     workload_free(workload);
     return status;
 }

@@ -85,7 +85,7 @@ bool reconstruction_write_out(const Reconstruction *rebuilt, const char *path, G
     if (!names || !write_acks(&rebuilt->state->tree, directory))
         return fail_errno(error, "--into: cannot write in %s", path);
     drop_privilege_bits(&rebuilt->state->tree);
-    if (!tree_export(NULL, &rebuilt->state->tree, directory, path, error))
+    if (!tree_export(&rebuilt->state->tree, directory, path, error))
         return false;
     note("the state of outcome %" PRId64 " is in %s", rebuilt->outcome->id, path);
     return true;

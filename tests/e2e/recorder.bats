@@ -103,7 +103,9 @@ load common
     recorder=$!
     eventually test -s pid
     kill -TERM $recorder
-    wait $recorder || same $? 2
+    status=0
+    wait $recorder || status=$?
+    same $status 2
     same "$(cat d/f)" kept
     run ! kill -0 "$(cat pid)"
 }

@@ -78,7 +78,7 @@ stop_servers() {
     while ! is_gone "${pids[0]}"; do
         same "$(sql 'SELECT sum(states) = (SELECT count(*) FROM outcomes) FROM campaigns')" 1
     done
-    wait "${pids[0]}" && wait "${pids[1]}"
+    for pid in "${pids[@]}"; do wait "$pid"; done
     same "$(sql 'SELECT count(*) FROM outcomes')" 1601
 }
 
@@ -105,10 +105,10 @@ keep"; else powercut restore outer/d && grep keep outer/d/k && cat outer/d/[ab] 
     record_unsynced_files
     run -1 powercut check t --check 'test -s d/f1' --states 20
     id=$(sql 'SELECT min(id) FROM findings')
-    cp t newer && printf '\x02' | dd of=newer bs=1 seek=16 conv=notrunc status=none
+    cp t newer && printf '\x63' | dd of=newer bs=1 seek=16 conv=notrunc status=none
     run -2 powercut trace newer
-    says "format 2 is newer"
-    for damage in 'PRAGMA user_version = 2' "UPDATE trace_chunk SET bytes = substr(bytes, 1, 99)" \
+    says "format 99 is newer"
+    for damage in 'PRAGMA user_version = 99' "UPDATE trace_chunk SET bytes = substr(bytes, 1, 99)" \
         'UPDATE trace_row SET size = 5' "UPDATE outcome_row SET recipe = '99999'" 'UPDATE outcome_row SET cut = -5' \
         'UPDATE campaign_row SET sector = 0' "UPDATE campaign_row SET model = 'x'" 'DELETE FROM trace_row' \
         "UPDATE outcome_row SET patch = x'28b52ffd'" \

@@ -53,7 +53,7 @@ int main(int count, char **words)
     } else if (g_file_get_contents(words[2], &text, NULL, &error)) {
         g_autoptr(Trace) trace = scenario_trace(text);
         if (strcmp(words[1], "setup") == 0)
-            tree_export(NULL, trace_start(trace), directory, path, &error);
+            tree_export(trace_start(trace), directory, path, &error);
         else
             run(trace, directory, &error);
     }

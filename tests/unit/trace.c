@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "fs/writeback/write_back.h"
 #include "tests/support/scenario.h"
 #include "tests/unit/suites.h"
 #include "trace/disk/export.h"
@@ -56,7 +57,12 @@ START_TEST(every_changed_byte_is_noticed)
         copy[at] ^= 0x10;
         g_autoptr(GBytes) damaged = g_bytes_new_take(copy, size);
         g_autoptr(GError) error = NULL;
-        ck_assert_msg(!trace_parse(damaged, NULL, &error), "byte %zu", at);
+        g_autoptr(Trace) trace = trace_parse(damaged, NULL, &error);
+        ck_assert_msg(!trace || (trace->damage && !trace->is_complete), "byte %zu", at);
+        /* The good prefix is all that lies before the damaged record. */
+        g_autoptr(GBytes) part = g_bytes_new_from_bytes(good->file, 0, at);
+        g_autoptr(Trace) prefix = trace_parse(part, NULL, NULL);
+        ck_assert_int_eq(trace ? trace->last : -1, prefix ? prefix->last : -1);
         const bool is_version = at >= offsetof(TraceHeader, version) && at < sizeof(TraceHeader);
         ck_assert(!is_version || strstr(error->message, "newer"));
     }
@@ -74,6 +80,24 @@ START_TEST(a_trace_that_is_cut_short_has_its_whole_operations)
         last = trace ? trace->last : last;
     }
     ck_assert_int_eq(last, good->last);
+}
+END_TEST
+
+/* As a kill inside a write leaves it, where the file had been made longer ahead of time. */
+START_TEST(a_record_that_stops_anywhere_before_zeros_is_no_damage)
+{
+    g_autoptr(Trace) good = scenario_trace(sample);
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(good->file, &size);
+    for (size_t at = 0; at < size; at++) {
+        g_autoptr(GBytes) padded =
+            g_bytes_new_take(memcpy(g_malloc0(size + 4096), bytes, at), size + 4096);
+        g_autoptr(GBytes) part = g_bytes_new_from_bytes(good->file, 0, at);
+        g_autoptr(Trace) prefix = trace_parse(part, NULL, NULL);
+        g_autoptr(Trace) trace = trace_parse(padded, NULL, NULL);
+        ck_assert_msg(!prefix || (trace && !trace->damage && trace->last >= prefix->last),
+                      "byte %zu", at);
+    }
 }
 END_TEST
 
@@ -109,10 +133,10 @@ START_TEST(a_real_directory_ends_as_the_tree_does)
     g_auto(Fd) directory = open(path, O_RDONLY | O_DIRECTORY);
     g_autoptr(GError) error = NULL;
     g_auto(Tree) middle = tree_fork(cursor_seek(&cursor, _i % 2 ? trace->last / 2 : 0));
-    ck_assert(tree_export(NULL, &middle, directory, path, NULL));
+    ck_assert(tree_export(&middle, directory, path, NULL));
     g_autoptr(Replay) replay = replay_new(trace, directory);
     if (_i % 2)
-        tree_export(&middle, cursor_seek(&cursor, trace->last), directory, path, &error);
+        write_back(&middle, cursor_seek(&cursor, trace->last), directory, path, &error);
     for (Seq seq = 1; _i % 2 == 0 && seq <= trace->last && replay_op(replay, seq, &error);)
         seq++;
     ck_assert_msg(!error, "%s", error ? error->message : "");
@@ -131,6 +155,7 @@ void add_trace_tests(TCase *tests)
     tcase_add_loop_test(tests, a_digest_does_not_depend_on_the_trees_before_it, 0, 5);
     tcase_add_test(tests, every_changed_byte_is_noticed);
     tcase_add_test(tests, a_trace_that_is_cut_short_has_its_whole_operations);
+    tcase_add_test(tests, a_record_that_stops_anywhere_before_zeros_is_no_damage);
     tcase_add_test(tests, names_that_leave_the_directory_are_refused);
     tcase_add_loop_test(tests, a_real_directory_ends_as_the_tree_does, 0, 40);
 }

@@ -1,251 +1,251 @@
-/* Two passes. The first takes away the names that `after` lacks, and parks the inodes that are
- * needed elsewhere. The second adds names, contents and attributes. All paths are resolved one
- * name at a time and never through a symbolic link, so nothing outside is reached. */
 #include "trace/disk/export.h"
 
 #include <fcntl.h>
-#include <stdio.h>
+#include <linux/xattr.h>
 #include <sys/stat.h>
 
+#include "trace/disk/xattrs.h"
 #include "util/array.h"
 #include "util/clock.h"
 
-#define PARKING_NAME ".powercut-parking"
-
-enum { OPEN_DIRECTORY = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
-
-typedef struct {
-    const Tree *before, *after;
-    const char *path;
-    Fd root, parking;
-    GHashTable *parked;  /* inodes that have a name in the parking directory */
-    GHashTable *written; /* inodes that are up to date */
-    GHashTable *touched; /* inodes that changed, and the directories above them */
-    GError **error;
-} Export;
-
-typedef struct {
-    char text[16];
-} ParkingName;
-
-static ParkingName parking_name(Ino ino)
-{
-    ParkingName name;
-    snprintf(name.text, sizeof name.text, "%u", ino);
-    return name;
-}
-
-static bool has(GHashTable *set, Ino ino)
-{
-    return g_hash_table_contains(set, GUINT_TO_POINTER(ino));
-}
-
-/* False if it was there already. */
-static bool add(GHashTable *set, Ino ino)
-{
-    return g_hash_table_add(set, GUINT_TO_POINTER(ino));
-}
-
-static bool fail_at(const Export *export, const Tree *tree, Ino ino)
-{
-    const int cause = errno;
-    g_autofree char *path = tree_path(tree, ino);
-    error_set(export->error, cause, "cannot write %s/%s", export->path, path);
-    return false;
-}
-
-static void touch_upward(Export *export, const Tree *tree, const Inode *inode)
-{
-    MAP_EACH (Edge, link, inode ? inode->links : NULL) {
-        add(export->touched, link.item->ino);
-        touch_upward(export, tree, tree_inode(tree, link.item->ino));
-    }
-}
-
-static void touch(void *context, uint64_t ino, const void *before, const void *after)
-{
-    Export *export = context;
-    if (before && after && memcmp(before, after, sizeof(Inode)) == 0)
-        return;
-    add(export->touched, (Ino)ino);
-    touch_upward(export, export->before, before);
-    touch_upward(export, export->after, after);
-}
-
-/* Its owner may have made it read-only. The final mode is set afterwards. */
-static void make_writable(Fd dir, const char *name, const Inode *inode)
-{
-    const uint32_t needed = S_ISDIR(inode->mode) ? S_IRWXU : S_IWUSR;
-    if ((inode->mode & needed) != needed)
-        fchmodat(dir, name, (inode->mode & ALLPERMS) | needed, AT_SYMLINK_NOFOLLOW);
-}
-
-/* Gives the inode a name in the parking directory: a further one, or for a directory its only. */
-static bool park(Export *export, Fd dir, const char *name, Ino ino, bool is_move)
-{
-    if (export->parking < 0) {
-        if (mkdirat(export->root, PARKING_NAME, S_IRWXU) != 0)
-            return false;
-        export->parking = openat(export->root, PARKING_NAME, OPEN_DIRECTORY);
-    }
-    add(export->parked, ino);
-    const ParkingName parked = parking_name(ino);
-    return (is_move ? renameat(dir, name, export->parking, parked.text)
-                    : linkat(dir, name, export->parking, parked.text, 0)) == 0;
-}
-
-static bool take_away_entry(Export *export, Fd dir, Ino dir_ino, const Edge *entry)
-{
-    const Inode *old = tree_inode(export->before, entry->ino);
-    const Inode *new = tree_inode(export->after, entry->ino);
-    const bool stays = tree_lookup(export->after, dir_ino, entry->name) == entry->ino;
-    const bool is_wanted = new->name_count && !has(export->parked, entry->ino);
-    if (stays)
-        return S_ISDIR(old->mode) || old->links == new->links || !is_wanted ||
-               park(export, dir, entry->name, entry->ino, false);
-    if (is_wanted)
-        return park(export, dir, entry->name, entry->ino, true);
-    return unlinkat(dir, entry->name, S_ISDIR(old->mode) ? AT_REMOVEDIR : 0) == 0 ||
-           errno == ENOENT;
-}
-
-static bool take_away(Export *export, Fd dir, Ino dir_ino)
-{
-    MAP_EACH (Edge, entry, tree_inode(export->before, dir_ino)->entries) {
-        const Ino ino = entry.item->ino;
-        if (!has(export->touched, ino))
-            continue;
-        const Inode *inode = tree_inode(export->before, ino);
-        if (S_ISDIR(inode->mode)) {
-            make_writable(dir, entry.item->name, inode);
-            g_auto(Fd) inner = openat(dir, entry.item->name, OPEN_DIRECTORY);
-            if (inner < 0)
-                return fail_at(export, export->before, ino);
-            if (!take_away(export, inner, ino))
-                return false;
-        }
-        if (!take_away_entry(export, dir, dir_ino, entry.item))
-            return fail_at(export, export->before, ino);
-    }
-    return true;
-}
-
-static bool write_range(Fd fd, Extents content, Range range)
+static bool write_range(Fd fd, const Inode *inode, Range range)
 {
     enum { CHUNK = 256 << 10 };
     g_autofree uint8_t *buffer = g_malloc(CHUNK);
+    range.to = MIN(range.to, inode->size);
     for (uint64_t at = range.from; at < range.to; at += CHUNK) {
         const Range chunk = {at, MIN(at + CHUNK, range.to)};
-        if (!file_write_at(fd, extents_view(content, chunk, buffer), chunk.to - at, at))
+        if (!file_write_at(fd, extents_view(inode->content, chunk, buffer), chunk.to - at, at))
             return false;
     }
     return true;
+}
+
+static bool allocate(Fd fd, int mode, Range range)
+{
+    return fallocate(fd, mode | FALLOC_FL_KEEP_SIZE, (off_t)range.from,
+                     (off_t)(range.to - range.from)) == 0;
+}
+
+/* Zeros that were never written. Where the filesystem cannot do better, they are. */
+static bool export_unwritten(Fd fd, const Inode *before, const Inode *after, Range range,
+                             Allocation allocation)
+{
+    const bool had_blocks = !range_is_empty(intervals_next(before->allocation, range));
+    if (had_blocks && !allocate(fd, FALLOC_FL_PUNCH_HOLE, range))
+        return errno == EOPNOTSUPP && write_range(fd, after, range);
+    if (allocation == BLOCK_RESERVED && !allocate(fd, 0, range))
+        return errno == EOPNOTSUPP && write_range(fd, after, range);
+    return true;
+}
+
+/* The stretch from range.from on that has one kind of allocation. */
+static Range first_run(Intervals allocation, Range range)
+{
+    uint64_t end = range.from + 1;
+    return (Range){range.from, map_ceiling(allocation, &end) ? MIN(end, range.to) : range.to};
+}
+
+static bool export_range(Fd fd, const Inode *before, const Inode *after, Range range)
+{
+    for (Range run; !range_is_empty(range); range.from = run.to) {
+        run = first_run(after->allocation, range);
+        const Allocation allocation = intervals_at(after->allocation, run.from);
+        const Span span = extents_span(after->content, run);
+        if (allocation != BLOCK_WRITTEN)
+            run.to = run.from + span.length;
+        if (!(allocation == BLOCK_WRITTEN || span.bytes
+                  ? write_range(fd, after, run)
+                  : export_unwritten(fd, before, after, run, allocation)))
+            return false;
+    }
+    return true;
+}
+
+static Intervals changed_bytes(const Inode *before, const Inode *after)
+{
+    Intervals changed = NULL;
+    g_autoptr(GArray) ranges = extents_diff(before->content, after->content);
+    ARRAY_EACH (const Range, range, ranges)
+        intervals_set(&changed, (Range){range->from, MIN(range->to, after->size)}, true);
+    for (Range run = {0, 0}; run.to < MAX_FILE_SIZE;) {
+        run = first_run(before->allocation,
+                        first_run(after->allocation, (Range){run.to, MAX_FILE_SIZE}));
+        if (intervals_at(before->allocation, run.from) != intervals_at(after->allocation, run.from))
+            intervals_set(&changed, run, true);
+    }
+    /* A truncate frees what is reserved past the end. */
+    if (before->size != after->size)
+        intervals_set(&changed,
+                      (Range){range_in_blocks((Range){0, after->size}).to,
+                              intervals_hull(after->allocation).to},
+                      true);
+    return changed;
 }
 
 bool inode_export(const Inode *before, const Inode *after, Fd fd)
 {
-    if (ftruncate(fd, (off_t)after->size) != 0)
+    if (before->size != after->size && ftruncate(fd, (off_t)after->size) != 0)
         return false;
-    g_autoptr(GArray) ranges = extents_diff(before ? before->content : NULL, after->content);
-    ARRAY_EACH (Range, range, ranges)
-        if (!write_range(fd, after->content, (Range){range->from, MIN(range->to, after->size)}))
+    g_auto(Intervals) changed = changed_bytes(before, after);
+    for (Range rest = {0, MAX_FILE_SIZE}, range;
+         !range_is_empty(range = intervals_next(changed, rest)); rest.from = range.to)
+        if (!export_range(fd, before, after, range))
             return false;
     return true;
 }
 
-static bool write_content(Fd dir, const char *name, const Inode *old, const Inode *new)
+bool inode_export_sparse(const Inode *inode, Fd fd)
 {
-    if (old && old->content == new->content && old->size == new->size)
-        return true;
-    if (old)
-        make_writable(dir, name, old);
-    g_auto(Fd) fd = openat(dir, name, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
-    return fd >= 0 && inode_export(old, new, fd);
+    g_autoptr(GArray) ranges = extents_diff(NULL, inode->content);
+    ARRAY_EACH (const Range, range, ranges)
+        if (!write_range(fd, inode, *range))
+            return false;
+    return ftruncate(fd, (off_t)inode->size) == 0;
 }
 
-static bool write_attributes(Fd dir, const char *name, const Inode *inode)
+bool inode_create(const Inode *inode, Fd dir, const char *name)
 {
-    struct stat real;
-    if (fstatat(dir, name, &real, AT_SYMLINK_NOFOLLOW) != 0)
-        return false;
-    const bool changes_owner = real.st_uid != inode->uid || real.st_gid != inode->gid;
-    /* Only root can give files away, or set the times of another's. */
-    if (changes_owner && fchownat(dir, name, inode->uid, inode->gid, AT_SYMLINK_NOFOLLOW) != 0 &&
-        geteuid() == 0)
-        return false;
-    const struct timespec times[] = {time_to_timespec(inode->atime),
-                                     time_to_timespec(inode->mtime)};
-    if (utimensat(dir, name, times, AT_SYMLINK_NOFOLLOW) != 0 && errno != EPERM)
-        return false;
-    return S_ISLNK(inode->mode) || (real.st_mode == inode->mode && !changes_owner) ||
-           fchmodat(dir, name, inode->mode & ALLPERMS, 0) == 0;
-}
-
-static bool add_name(Export *export, Fd dir, const Edge *entry, const Inode *inode)
-{
-    const ParkingName parked = parking_name(entry->ino);
-    if (has(export->parked, entry->ino))
-        return (S_ISDIR(inode->mode) || inode->name_count == 1
-                    ? renameat(export->parking, parked.text, dir, entry->name)
-                    : linkat(export->parking, parked.text, dir, entry->name, 0)) == 0;
-    int result;
-    if (S_ISDIR(inode->mode)) {
-        result = mkdirat(dir, entry->name, S_IRWXU);
-    } else if (S_ISLNK(inode->mode)) {
+    if (S_ISDIR(inode->mode))
+        return mkdirat(dir, name, S_IRWXU) == 0;
+    if (S_ISLNK(inode->mode)) {
         g_autofree char *target = inode_text(inode);
-        result = symlinkat(target, dir, entry->name);
-    } else {
-        result = mknodat(dir, entry->name, (inode->mode & S_IFMT) | S_IRUSR | S_IWUSR, 0);
+        return symlinkat(target, dir, name) == 0;
     }
-    return result == 0 &&
-           (inode->name_count == 1 || park(export, dir, entry->name, entry->ino, false));
+    if (!S_ISREG(inode->mode))
+        return mknodat(dir, name, (inode->mode & S_IFMT) | S_IRUSR | S_IWUSR, 0) == 0;
+    g_auto(Fd) fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return fd >= 0 && inode_export(&(Inode){0}, inode, fd);
 }
 
-static bool put(Export *export, Fd dir, Ino dir_ino)
+/* Only root can give a file away, or set some kinds of attribute. Anyone else's copy goes without.
+ */
+static bool is_excused(const Inode *before)
 {
-    MAP_EACH (Edge, entry, tree_inode(export->after, dir_ino)->entries) {
-        const Ino ino = entry.item->ino;
-        const char *name = entry.item->name;
-        if (!has(export->touched, ino))
-            continue;
-        const Inode *inode = tree_inode(export->after, ino);
-        if (tree_lookup(export->before, dir_ino, name) != ino &&
-            !add_name(export, dir, entry.item, inode))
-            return fail_at(export, export->after, ino);
-        if (!add(export->written, ino))
-            continue;
-        bool ok = true;
-        if (S_ISDIR(inode->mode)) {
-            g_auto(Fd) inner = openat(dir, name, OPEN_DIRECTORY);
-            ok = inner >= 0;
-            if (ok && !put(export, inner, ino))
-                return false;
-        } else if (S_ISREG(inode->mode)) {
-            ok = write_content(dir, name, tree_inode(export->before, ino), inode);
-        }
-        if (!ok || !write_attributes(dir, name, inode))
-            return fail_at(export, export->after, ino);
+    return !before && errno == EPERM && geteuid() != 0;
+}
+
+static bool export_owner(const Inode *before, const Inode *after, Fd dir, const char *name)
+{
+    const uid_t uid = before && before->uid == after->uid ? (uid_t)-1 : after->uid;
+    const gid_t gid = before && before->gid == after->gid ? (gid_t)-1 : after->gid;
+    if (fchownat(dir, name, uid, gid, AT_SYMLINK_NOFOLLOW) == 0)
+        return true;
+    return is_excused(before) &&
+           (fchownat(dir, name, (uid_t)-1, gid, AT_SYMLINK_NOFOLLOW) == 0 || errno == EPERM);
+}
+
+static bool export_xattrs(const Inode *before, const Inode *after, Fd dir, const char *name)
+{
+    g_autoptr(GPtrArray) changed = xattrs_diff(before ?: &(Inode){0}, after);
+    /* A write or a change of owner takes this away. */
+    if (inode_xattr(after, XATTR_NAME_CAPS) && geteuid() == 0)
+        g_ptr_array_add(changed, XATTR_NAME_CAPS);
+    for (guint i = 0; i < changed->len; i++) {
+        const Xattr absent = {.name = changed->pdata[i]};
+        if (!real_xattr_write(dir, name, *(inode_xattr(after, absent.name) ?: &absent)) &&
+            !is_excused(before))
+            return false;
     }
     return true;
 }
 
-bool tree_export(const Tree *before, const Tree *after, Fd directory, const char *path,
-                 GError **error)
+static bool export_times(const Inode *before, const Inode *after, Fd dir, const char *name)
 {
-    g_auto(Tree) empty = tree_new();
-    g_autoptr(GHashTable) parked = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) written = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) touched = g_hash_table_new(NULL, NULL);
-    Export export = {before ?: &empty, after, path, directory, -1, parked, written, touched, error};
-    map_diff(export.before->inodes, after->inodes, touch, &export);
-    make_writable(directory, ".", tree_inode(export.before, INO_ROOT));
-    const bool ok = take_away(&export, directory, INO_ROOT) && put(&export, directory, INO_ROOT);
-    const bool has_parked = export.parking >= 0;
-    fd_close(&export.parking);
-    if (!ok)
+    const struct timespec same = {.tv_nsec = UTIME_OMIT};
+    const bool keeps_mtime = before && before->mtime == after->mtime &&
+                             !(inode_compare(before, after) & DIFFERS_IN_CONTENT);
+    const struct timespec times[] = {
+        before && before->atime == after->atime ? same : time_to_timespec(after->atime),
+        keeps_mtime ? same : time_to_timespec(after->mtime)};
+    /* A file that one may write but does not own gets the time of the write. */
+    return utimensat(dir, name, times, AT_SYMLINK_NOFOLLOW) == 0 || errno == EPERM;
+}
+
+static bool export_mode(uint32_t mode, Fd dir, const char *name)
+{
+    struct stat real;
+    if (fstatat(dir, name, &real, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
-    return ((!has_parked || file_remove_all(directory, PARKING_NAME)) &&
-            write_attributes(directory, ".", tree_inode(after, INO_ROOT)) &&
+    return S_ISLNK(real.st_mode) || (real.st_mode & ALLPERMS) == (mode & ALLPERMS) ||
+           fchmodat(dir, name, mode & ALLPERMS, 0) == 0;
+}
+
+bool inode_export_attributes(const Inode *before, const Inode *after, Fd dir, const char *name,
+                             uint32_t mode)
+{
+    const InodeDifference difference =
+        before ? inode_compare(before, after) : DIFFERS_IN_ATTRIBUTES;
+    return (!(difference & DIFFERS_IN_OWNER) || export_owner(before, after, dir, name)) &&
+           export_xattrs(before, after, dir, name) && export_times(before, after, dir, name) &&
+           export_mode(difference & DIFFERS_IN_MODE ? after->mode : mode, dir, name);
+}
+
+typedef struct {
+    const Tree *tree;
+    const char *path;
+    Fd root;
+    GHashTable *first_paths; /* of the inodes with several names */
+    GError **error;
+} Export;
+
+static bool fail_at(const Export *export, Ino ino)
+{
+    const int cause = errno;
+    g_autofree char *path = tree_path(export->tree, ino);
+    error_set(export->error, cause, "cannot write %s/%s", export->path, path);
+    return false;
+}
+
+static bool create_entry(const Export *export, Fd dir, Ino dir_ino, const Edge *entry)
+{
+    const Inode *inode = tree_inode(export->tree, entry->ino);
+    const char *first = g_hash_table_lookup(export->first_paths, GUINT_TO_POINTER(entry->ino));
+    if (first)
+        return linkat(export->root, first, dir, entry->name, 0) == 0;
+    if (inode->name_count > 1)
+        g_hash_table_insert(export->first_paths, GUINT_TO_POINTER(entry->ino),
+                            tree_entry_path(export->tree, dir_ino, entry->name));
+    return inode_create(inode, dir, entry->name);
+}
+
+/* Attributes have a walk of their own, so that no mode bars the way to a first name. */
+typedef enum { WALK_CREATE, WALK_ATTRIBUTES } Walk;
+
+static bool export_directory(const Export *export, Fd dir, Ino dir_ino, Walk walk)
+{
+    MAP_EACH (Edge, entry, tree_inode(export->tree, dir_ino)->entries) {
+        const Ino ino = entry.item->ino;
+        const Inode *inode = tree_inode(export->tree, ino);
+        if (walk == WALK_CREATE && !create_entry(export, dir, dir_ino, entry.item))
+            return fail_at(export, ino);
+        if (S_ISDIR(inode->mode)) {
+            g_auto(Fd) inner =
+                openat(dir, entry.item->name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+            if (inner < 0)
+                return fail_at(export, ino);
+            if (!export_directory(export, inner, ino, walk))
+                return false;
+        }
+        const bool is_due = walk == WALK_ATTRIBUTES &&
+                            (inode->name_count == 1 ||
+                             g_hash_table_remove(export->first_paths, GUINT_TO_POINTER(ino)));
+        if (is_due && !inode_export_attributes(NULL, inode, dir, entry.item->name, inode->mode))
+            return fail_at(export, ino);
+    }
+    return true;
+}
+
+bool tree_export(const Tree *tree, Fd directory, const char *path, GError **error)
+{
+    g_autoptr(GHashTable) first_paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    const Export export = {
+        .tree = tree, .path = path, .root = directory, .first_paths = first_paths, .error = error};
+    const Inode *root = tree_inode(tree, INO_ROOT);
+    if (!export_directory(&export, directory, INO_ROOT, WALK_CREATE) ||
+        !export_directory(&export, directory, INO_ROOT, WALK_ATTRIBUTES))
+        return false;
+    return (inode_export_attributes(NULL, root, directory, ".", root->mode) &&
             syncfs(directory) == 0) ||
            fail_errno(error, "cannot write %s", path);
 }

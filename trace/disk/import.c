@@ -3,8 +3,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 
+#include "trace/disk/allocation.h"
+#include "trace/disk/xattrs.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
 
@@ -17,7 +18,6 @@ typedef struct {
     GHashTable *claimed; /* inodes of the tree that a real one has been matched with */
     Ino last_known;
     uint8_t *buffer, *old_buffer;
-    bool has_noted_attributes;
 } Import;
 
 static bool commit(Import *import, Op op)
@@ -66,28 +66,52 @@ static bool import_content(Import *import, Fd fd, Ino ino, uint64_t size)
     return true;
 }
 
-static void note_attributes(Import *import, Fd fd, const char *path)
+/* What the bytes did not bring: zeros that were written, and blocks that are reserved. */
+static bool import_allocation(Import *import, Fd fd, Ino ino, uint64_t size)
 {
-    char names[256];
-    const ssize_t size =
-        import->has_noted_attributes || !import->root ? 0 : flistxattr(fd, names, sizeof names);
-    for (const char *name = names; name < names + size; name += strlen(name) + 1)
-        if (!g_str_has_prefix(name, "security.") && !import->has_noted_attributes) {
-            note("%s has extended attributes or an ACL, which the mount does not show", path);
-            import->has_noted_attributes = true;
+    g_auto(Intervals) real = real_allocation(fd);
+    for (Range rest = {0, MAX_FILE_SIZE}, run; !range_is_empty(run = intervals_next(real, rest)); rest.from = run.to) {
+        const Range known = intervals_next(tree_inode(import->tree, ino)->allocation, run);
+        if (!range_is_empty(known) && known.from == run.from) {
+            run = known;
+            continue;
         }
+        run.to = range_is_empty(known) ? run.to : known.from;
+        Op op = {.kind = OP_FALLOCATE, .ino = ino, .mode = FALLOC_FL_KEEP_SIZE, .offset = run.from, .length = run.to - run.from};
+        if (intervals_at(real, run.from) == BLOCK_WRITTEN && run.from < size) {
+            run.to = MIN(run.to, run.from + MAX_WRITE);
+            op = (Op){.kind = OP_WRITE, .ino = ino, .offset = run.from, .length = MIN(run.to, size) - run.from};
+        }
+        if (!commit(import, op))
+            return false;
+    }
+    return true;
 }
 
-static bool import_file(Import *import, Fd dir, const char *name, const char *path, Ino ino,
-                        uint64_t size)
+static bool import_file(Import *import, Fd dir, const char *name, Ino ino, uint64_t size)
 {
-    g_auto(Fd) fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0)
+    g_auto(Fd) fd = file_open_unnoticed(dir, name, 0);
+    if (fd < 0 || !import_content(import, fd, ino, size))
         return false;
-    note_attributes(import, fd, path);
-    return import_content(import, fd, ino, size) &&
-           (tree_inode(import->tree, ino)->size == size ||
-            commit(import, (Op){.kind = OP_TRUNCATE, .ino = ino, .length = size}));
+    if (tree_inode(import->tree, ino)->size != size && !commit(import, (Op){.kind = OP_TRUNCATE, .ino = ino, .length = size}))
+        return false;
+    return ino <= import->last_known || import_allocation(import, fd, ino, size);
+}
+
+static bool import_xattrs(Import *import, Fd dir, const char *name, Ino ino)
+{
+    g_auto(RealXattrs) real;
+    if (!real_xattrs_read(&real, dir, name))
+        return false;
+    g_autoptr(GPtrArray) changed = xattrs_diff(tree_inode(import->tree, ino), &real.holder);
+    for (guint i = 0; i < changed->len; i++) {
+        const Xattr *xattr = inode_xattr(&real.holder, changed->pdata[i]);
+        g_autoptr(GBytes) data = xattr_pack(xattr ? *xattr : (Xattr){.name = changed->pdata[i]});
+        if (!commit(import, (Op){.kind = xattr ? OP_SETXATTR : OP_REMOVEXATTR, .ino = ino,
+                                 .data = g_bytes_get_data(data, NULL), .length = g_bytes_get_size(data)}))
+            return false;
+    }
+    return true;
 }
 
 static bool import_attributes(Import *import, Ino ino, const struct stat *status)
@@ -156,14 +180,12 @@ static bool provide_inode(Import *import, Fd dir, const char *path, Op *op)
         op->kind = OP_SYMLINK;
         op->data = import->buffer;
         op->length = (uint64_t)length;
-        fits = fits && old->size == op->length &&
-               memcmp(extents_view(old->content, (Range){0, old->size}, import->old_buffer),
-                      op->data, op->length) == 0;
+        g_autofree char *old_target = fits ? inode_text(old) : NULL;
+        fits = fits && old->size == op->length && memcmp(old_target, op->data, op->length) == 0;
         g_autofree char *target = import->root ? path_resolve(path) : NULL;
         if (target && !path_is_within(target, import->root) &&
             g_file_test(target, G_FILE_TEST_IS_DIR))
-            note("%s leads out of %s: what is done there is neither recorded nor shielded from a "
-                 "checker",
+            note("%s leads out of %s: what is done there is not recorded",
                  path, import->root);
     }
     if (fits)
@@ -195,7 +217,7 @@ static bool import_entry(Import *import, Fd dir, const char *path, Op op, GError
     if (!ok && errno == EMLINK)
         return fail(error, "%s lies deeper than the limit of %d directories", path, MAX_DEPTH);
     if (ok && S_ISREG(op.mode))
-        ok = import_file(import, dir, op.name, path, op.ino, (uint64_t)status.st_size);
+        ok = import_file(import, dir, op.name, op.ino, (uint64_t)status.st_size);
     if (ok && S_ISDIR(op.mode)) {
         g_auto(Fd) inner = openat(dir, op.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (!import_directory(import, inner, path, op.ino, error))
@@ -203,7 +225,7 @@ static bool import_entry(Import *import, Fd dir, const char *path, Op op, GError
     } else if (status.st_nlink > 1) {
         g_hash_table_insert(import->linked, hash_key(identity), GUINT_TO_POINTER(op.ino));
     }
-    return (ok && import_attributes(import, op.ino, &status)) ||
+    return (ok && import_xattrs(import, dir, op.name, op.ino) && import_attributes(import, op.ino, &status)) ||
            fail_errno(error, "cannot copy %s into the trace", path);
 }
 
@@ -244,9 +266,9 @@ bool tree_import(Tree *tree, Writer *writer, Fd directory, const char *path, GEr
     g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
     g_autofree uint8_t *buffers = g_malloc(2 * MAX_WRITE);
     const Ino last_known = tree->last_ino > INO_ACKS ? tree->last_ino : INO_NONE;
-    Import import = {tree,    writer,     path,    status.st_dev,       linked,
-                     claimed, last_known, buffers, buffers + MAX_WRITE, false};
+    Import import = {.tree = tree, .writer = writer, .root = path, .device = status.st_dev, .linked = linked,
+        .claimed = claimed, .last_known = last_known, .buffer = buffers, .old_buffer = buffers + MAX_WRITE};
     return import_directory(&import, directory, shown, INO_ROOT, error) &&
-           (import_attributes(&import, INO_ROOT, &status) ||
+           ((import_xattrs(&import, directory, ".", INO_ROOT) && import_attributes(&import, INO_ROOT, &status)) ||
             fail_errno(error, "cannot copy %s into the trace", shown));
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include "trace/disk/xattrs.h"
 #include "trace/format/describe.h"
 
 struct Replay {
@@ -166,6 +167,9 @@ static int perform(Replay *replay, Seq seq, const OpPaths *paths)
         return fchownat(root, path, op->uid, op->gid, AT_SYMLINK_NOFOLLOW);
     case OP_UTIMENS:
         return set_times(root, path, op);
+    case OP_SETXATTR:
+    case OP_REMOVEXATTR:
+        return real_xattr_write(root, path, op_xattr(op)) ? 0 : -1;
     case OP_FSYNC:
         return fsync(fd);
     case OP_FDATASYNC:

@@ -51,6 +51,7 @@ void apply_write(Tree *tree, const Op *op)
 {
     Inode *inode = tree_modify(tree, op->ino, op->time);
     extents_put(&inode->content, op_range(op), op->data);
+    inode_allocate(inode, range_in_blocks(op_range(op)), BLOCK_WRITTEN);
     inode->size = MAX(inode->size, op_range(op).to);
 }
 
@@ -59,11 +60,27 @@ void apply_truncate(Tree *tree, const Op *op)
     inode_resize(tree_modify(tree, op->ino, op->time), op->length);
 }
 
+static void reserve_holes(Inode *inode, Range blocks)
+{
+    while (!range_is_empty(blocks)) {
+        const Range taken = intervals_next(inode->allocation, blocks);
+        const bool is_last = range_is_empty(taken);
+        inode_allocate(inode, (Range){blocks.from, is_last ? blocks.to : taken.from}, BLOCK_RESERVED);
+        blocks.from = is_last ? blocks.to : taken.to;
+    }
+}
+
 void apply_fallocate(Tree *tree, const Op *op)
 {
     Inode *inode = tree_modify(tree, op->ino, op->time);
-    if (op_fallocate_zeroes(op))
-        extents_put(&inode->content, op_range(op), NULL);
+    const Range range = op_range(op);
+    if (op_fallocate_zeroes(op)) {
+        const Range whole = {range_in_blocks((Range){0, range.from}).to, range.to / BLOCK_BYTES * BLOCK_BYTES};
+        extents_put(&inode->content, range, NULL);
+        inode_allocate(inode, whole, BLOCK_HOLE);
+    }
+    if (!(op->mode & FALLOC_FL_PUNCH_HOLE))
+        reserve_holes(inode, range_in_blocks(range));
     if (op_fallocate_grows(op))
         inode->size = MAX(inode->size, op_range(op).to);
 }

@@ -127,6 +127,8 @@ static void describe_entry(TreeDiff *diff, const char *path, Ino old_ino, Ino ne
                                    before->mode & ALLPERMS);
         if (inode_compare(before, after) & DIFFERS_IN_OWNER)
             g_string_append_printf(text, ", is owned by %u:%u", after->uid, after->gid);
+        if (inode_compare(before, after) & DIFFERS_IN_XATTRS)
+            g_string_append(text, ", has other extended attributes");
         describe_content(text, before, after);
     }
     if (text->len) {

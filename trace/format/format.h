@@ -1,4 +1,4 @@
-/* The trace file, format 1. Integers are little-endian.
+/* The trace file, format 2. Integers are little-endian.
  *
  *   "powercut-trace\n\0", a 32-bit version, then records:
  *   RECORD_INFO, the operations that build the starting tree, RECORD_START,
@@ -6,8 +6,12 @@
  *
  * A record is a RecordHeader, then name and new_name, each with its NUL, then `length` bytes of
  * data if has_data is 1. A file that stops before RECORD_END is a recording that was killed: it
- * is valid up to its last whole record, after which may come one that begins with RECORD_LEAD
- * zeros, and then only zeros. A checksum that does not match is damage. */
+ * is valid up to its last whole record, after which may come the beginning of another, or one that
+ * lacks its first RECORD_LEAD bytes, and then only zeros. Any other checksum that does not match is
+ * damage, and the trace ends before it.
+ *
+ * Format 1 is the same, less the kinds after OP_FAILED_SYNC and all but the first of the INFO flags.
+ * It does not say who recorded, nor which zeros of the starting tree were holes. */
 #pragma once
 
 #include <stddef.h>
@@ -19,7 +23,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "records are stored as they lie in memory");
 
 #define TRACE_MAGIC "powercut-trace\n"
-enum { TRACE_VERSION = 1, RECORD_LEAD = 8 };
+enum { TRACE_VERSION = 2, RECORD_LEAD = 8 };
 
 typedef struct {
     char magic[sizeof TRACE_MAGIC];
@@ -28,16 +32,20 @@ typedef struct {
 
 /* These continue OpKind. */
 typedef enum {
-    RECORD_INFO = 128, /* name: the directory; new_name: the workload; mode: INFO flags */
+    /* name: the directory; new_name: the workload; mode: InfoFlags; uid and gid: who recorded;
+     * data: their other groups, 32 bits each */
+    RECORD_INFO = 128,
     RECORD_START,
     RECORD_ACTOR, /* from here on `pid` is called `name` */
     RECORD_END,
     RECORD_SITE, /* the call stack numbered `site` is `name`; they come last, numbered from 1 */
 } RecordKind;
 
-enum {
-    INFO_SEES_SYNC = 1 /* sync and syncfs were watched */
-};
+typedef enum {
+    INFO_SEES_SYNC = 1 << 0, /* sync and syncfs were watched */
+    INFO_DISCARDED = 1 << 1, /* the directory was not to be written back */
+    INFO_TEMPORARY = 1 << 2, /* the file is powercut's own, kept only until that is done */
+} InfoFlags;
 
 typedef struct {
     uint32_t header_checksum; /* low half of XXH3-64 of the rest of the header */

@@ -5,6 +5,7 @@
 
 #define ON_NAMES .class = OP_CLASS_NAME, .admit = admit_name_change, .apply = apply_name_change
 #define ON_RANGE .has_range = true, .describe = describe_range
+#define ON_XATTR .has_data = true, .admit = admit_xattr, .apply = apply_xattr, .describe = describe_xattr
 #define ON_INODE .admit = admit_on_inode
 
 const OpType op_types[1 << OP_KIND_BITS] = {
@@ -35,6 +36,8 @@ const OpType op_types[1 << OP_KIND_BITS] = {
     [OP_ACK] = {"ack", OP_CLASS_ACK, .has_data = true, .admit = admit_ack, .apply = apply_write},
     [OP_FAILED_SYNC] = {"failed-sync", OP_CLASS_FAILED_SYNC, .admit = admit_failed_sync,
                         .describe = describe_failed_sync},
+    [OP_SETXATTR] = {"setxattr", OP_CLASS_ATTRIBUTE, ON_XATTR},
+    [OP_REMOVEXATTR] = {"removexattr", OP_CLASS_ATTRIBUTE, ON_XATTR},
 };
 
 OpKind op_kind_named(const char *name)

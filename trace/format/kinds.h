@@ -21,6 +21,11 @@ OpAdmit admit_on_inode;
 OpApply apply_chmod, apply_chown, apply_utimens;
 OpDescribe describe_chmod;
 
+/* xattrs.c */
+OpAdmit admit_xattr;
+OpApply apply_xattr;
+OpDescribe describe_xattr;
+
 /* The inode, to be changed at `time`. */
 static inline Inode *tree_modify(Tree *tree, Ino ino, int64_t time)
 {

@@ -38,6 +38,8 @@ typedef enum {
     OP_SYNCFS,
     OP_ACK,         /* as a write at the end of INO_ACKS */
     OP_FAILED_SYNC, /* ino, error, and the offset and length that it should have covered */
+    OP_SETXATTR,    /* ino; data and length are the attribute's name, a NUL, and its value */
+    OP_REMOVEXATTR, /* the same, with no value */
 } OpKind;
 
 enum { OP_KIND_BITS = 5 };
@@ -153,6 +155,13 @@ static inline const uint8_t *op_bytes_at(const Op *op, uint64_t offset)
 {
     return op->data ? op->data + (offset - op->offset) : NULL;
 }
+
+/* Of a setxattr, or with a NULL value of a removexattr. */
+Xattr op_xattr(const Op *op);
+/* The data of the operation that sets or removes this. */
+GBytes *xattr_pack(Xattr xattr);
+/* Others, such as SELinux's labels, belong to the machine and not to the file. */
+bool xattr_is_recordable(const char *name);
 
 bool op_fallocate_zeroes(const Op *op);
 bool op_fallocate_grows(const Op *op);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "trace/format/format.h"
 #include "util/array.h"
 #include "util/text.h"
 
@@ -31,6 +30,15 @@ static bool is_name(const char *name, size_t size)
     return size == 0 || strnlen(name, size) == size - 1;
 }
 
+/* The writer makes the file longer ahead of time, so a kill inside a write leaves zeros, from
+ * within the record to the end.
+ */
+static ReadResult classify_bad_record(const Reader *reader)
+{
+    const size_t rest = (size_t)(reader->end - reader->at);
+    return rest && bytes_are_zero(reader->at - 1, rest + 1) ? READ_CUT_SHORT : READ_DAMAGED;
+}
+
 static ReadResult read_record(Reader *reader, RecordHeader *header, Op *op)
 {
     const uint8_t *stored = take(reader, sizeof *header);
@@ -43,7 +51,7 @@ static ReadResult read_record(Reader *reader, RecordHeader *header, Op *op)
         return bytes_are_zero(reader->end - rest, rest) ? READ_CUT_SHORT : READ_DAMAGED;
     }
     if (header->header_checksum != record_header_checksum(header))
-        return READ_DAMAGED;
+        return classify_bad_record(reader);
     const char *name = (const char *)take(reader, header->name_size);
     const char *new_name = (const char *)take(reader, header->new_name_size);
     const uint8_t *data = take(reader, header->has_data ? header->length : 0);
@@ -69,7 +77,23 @@ static ReadResult read_record(Reader *reader, RecordHeader *header, Op *op)
     const bool is_sound = is_name(name, header->name_size) &&
                           is_name(new_name, header->new_name_size) &&
                           header->body_checksum == record_body_checksum(header, op);
-    return is_sound ? READ_RECORD : READ_DAMAGED;
+    return is_sound ? READ_RECORD : classify_bad_record(reader);
+}
+
+static bool accept_info(Trace *trace, const Op *info)
+{
+    trace->directory = info->name;
+    trace->workload = info->new_name;
+    trace->started = info->time;
+    trace->flags = info->mode;
+    trace->sees_sync = info->mode & INFO_SEES_SYNC;
+    trace->recorder.is_known = trace->version > 1;
+    trace->recorder.uid = info->uid;
+    trace->recorder.gid = info->gid;
+    if (info->data && info->length <= MAX_WRITE)
+        g_array_append_vals(trace->recorder.groups, info->data,
+                            (guint)(info->length / sizeof(uint32_t)));
+    return info->name && info->new_name && g_path_is_absolute(info->name);
 }
 
 /* False if the record cannot stand where it does. */
@@ -80,20 +104,21 @@ static bool accept_record(Reader *reader, unsigned kind, Op *op)
         return false;
     switch (kind) {
     case RECORD_INFO:
-        trace->directory = op->name;
-        trace->workload = op->new_name;
-        trace->started = op->time;
-        trace->sees_sync = op->mode & INFO_SEES_SYNC;
-        return op->name && op->new_name && g_path_is_absolute(op->name);
+        return accept_info(trace, op);
     case RECORD_START:
+        if (reader->has_started)
+            return false;
         trace->first = 1 - (Seq)trace->ops->len;
-        return !reader->has_started && (reader->has_started = true);
+        reader->has_started = true;
+        return true;
     case RECORD_ACTOR:
         g_hash_table_insert(reader->actors, GUINT_TO_POINTER(op->pid), (void *)op->name);
         return true;
     case RECORD_SITE:
+        if (!op->name || op->site != trace->sites->len + 1)
+            return false;
         g_ptr_array_add(trace->sites, (void *)op->name);
-        return op->name && op->site == trace->sites->len;
+        return true;
     case RECORD_END:
         trace->is_complete = true;
         return reader->has_started;
@@ -107,7 +132,9 @@ static bool accept_record(Reader *reader, unsigned kind, Op *op)
     }
 }
 
-static bool read_records(Trace *trace, GError **error)
+typedef enum { READ_ALL, READ_ONLY_INFO } Extent;
+
+static bool read_records(Trace *trace, Extent extent, GError **error)
 {
     size_t size;
     const uint8_t *start = g_bytes_get_data(trace->file, &size);
@@ -115,8 +142,12 @@ static bool read_records(Trace *trace, GError **error)
     if (size < sizeof file_header || memcmp(start, TRACE_MAGIC, sizeof TRACE_MAGIC) != 0)
         return fail(error, "not a powercut trace");
     memcpy(&file_header, start, sizeof file_header);
-    if (file_header.version != TRACE_VERSION)
-        return fail(error, "trace format %u is newer than this powercut, which reads format %d",
+    trace->version = file_header.version;
+    if (trace->version == 0)
+        return fail(error, "damaged: it has no format version");
+    if (trace->version > TRACE_VERSION)
+        return fail(error,
+                    "trace format %u is newer than this powercut, which reads up to format %d",
                     file_header.version, TRACE_VERSION);
     g_autoptr(GHashTable) actors = g_hash_table_new(NULL, NULL);
     Reader reader = {trace, start + sizeof file_header, start + size, actors, false};
@@ -125,16 +156,22 @@ static bool read_records(Trace *trace, GError **error)
         RecordHeader header;
         Op op;
         const ReadResult result = read_record(&reader, &header, &op);
-        if (result == READ_CUT_SHORT && !trace->is_complete)
+        if (result == READ_CUT_SHORT &&
+            (!trace->is_complete || bytes_are_zero(start + offset, size - (size_t)offset)))
             break;
-        if (result != READ_RECORD || !accept_record(&reader, header.kind, &op))
-            return fail(error, "damaged: bad record at byte %td", offset);
+        if (result != READ_RECORD || !accept_record(&reader, header.kind, &op)) {
+            trace->damage = g_strdup_printf("bad record at byte %td", offset);
+            break;
+        }
+        if (extent == READ_ONLY_INFO)
+            return true;
         if (trace->ops->len > MAX_OPERATIONS)
             return fail(error, "more than the limit of %d operations", MAX_OPERATIONS);
         trace->id = HASH_OF(trace->id, header.header_checksum, header.body_checksum);
     }
     trace->last = trace->first + (Seq)trace->ops->len - 1;
-    return reader.has_started || fail(error, "damaged: it ends before the recording starts");
+    return reader.has_started ||
+           fail(error, "damaged: %s", trace->damage ?: "it ends before the recording starts");
 }
 
 /* `shapes` has that of each inode's latest name. */
@@ -166,10 +203,16 @@ static bool replay(Trace *trace, const Tree *base, GError **error)
         if (cut == trace->last)
             break;
         Op *op = &g_array_index(trace->ops, Op, cut + 1 - trace->first);
-        errno = tree_admit(&tree, op);
-        if (errno)
-            return fail_errno(error, "damaged: operation %d (%s) is impossible", cut + 1,
-                              op_kind_name(op->kind));
+        const int refusal = tree_admit(&tree, op);
+        if (refusal) {
+            g_free(trace->damage);
+            trace->damage = g_strdup_printf("operation %d (%s) is impossible: %s", cut + 1,
+                                            op_kind_name(op->kind), g_strerror(refusal));
+            if (cut < 0)
+                return fail(error, "damaged: %s", trace->damage);
+            trace->last = cut;
+            break;
+        }
         if (op_has_new_name(op))
             op->replaced = tree_lookup(&tree, op->new_dir, op->new_name);
         op->shape = shape_of(op, shapes);
@@ -187,16 +230,38 @@ static bool replay(Trace *trace, const Tree *base, GError **error)
     return true;
 }
 
-Trace *trace_parse(GBytes *file, const Tree *base, GError **error)
+static Trace *trace_new(GBytes *file)
 {
-    g_autoptr(Trace) trace = g_new(Trace, 1);
+    Trace *trace = g_new(Trace, 1);
     *trace = (Trace){.file = g_bytes_ref(file),
+                     .recorder.groups = ARRAY_NEW(uint32_t),
                      .ops = g_array_new(false, false, sizeof(Op)),
                      .lives = ARRAY_NEW(Life),
                      .sites = g_ptr_array_new(),
                      .snapshots = ARRAY_NEW(Tree)};
-    return read_records(trace, error) && replay(trace, base, error) ? g_steal_pointer(&trace)
-                                                                    : NULL;
+    return trace;
+}
+
+Trace *trace_parse(GBytes *file, const Tree *base, GError **error)
+{
+    g_autoptr(Trace) trace = trace_new(file);
+    if (!read_records(trace, READ_ALL, error) || !replay(trace, base, error))
+        return NULL;
+    trace->is_complete &= !trace->damage;
+    return g_steal_pointer(&trace);
+}
+
+static GBytes *map_file(Fd fd, GError **error)
+{
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(fd, false, error);
+    return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+}
+
+Trace *trace_peek(Fd fd)
+{
+    g_autoptr(GBytes) file = map_file(fd, NULL);
+    g_autoptr(Trace) trace = file ? trace_new(file) : NULL;
+    return trace && read_records(trace, READ_ONLY_INFO, NULL) ? g_steal_pointer(&trace) : NULL;
 }
 
 Trace *trace_open_fd(Fd fd, const char *name, const Tree *base, GError **error)
@@ -206,11 +271,13 @@ Trace *trace_open_fd(Fd fd, const char *name, const Tree *base, GError **error)
         error_set(error, 0, "%s: not a powercut trace, nor a regular file", name);
         return NULL;
     }
-    g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(fd, false, error);
-    g_autoptr(GBytes) file = mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+    g_autoptr(GBytes) file = map_file(fd, error);
     Trace *trace = file ? trace_parse(file, base, error) : NULL;
     if (!trace)
         g_prefix_error(error, "%s: ", name);
+    else if (trace->damage)
+        note("%s: damaged: %s; using the %d operation%s before that", name, trace->damage,
+             trace->last, plural((uint64_t)trace->last));
     else if (!trace->is_complete)
         note("%s: the recording did not end cleanly; using its %d whole operation%s", name,
              trace->last, plural((uint64_t)trace->last));
@@ -239,6 +306,8 @@ void trace_free(Trace *trace)
     g_array_unref(trace->lives);
     g_array_unref(trace->ops);
     g_bytes_unref(trace->file);
+    g_array_unref(trace->recorder.groups);
+    g_free(trace->damage);
     g_free(trace->path);
     g_free(trace);
 }

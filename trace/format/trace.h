@@ -1,7 +1,7 @@
 /* A trace that has been read and verified. It never changes, so threads may share it. */
 #pragma once
 
-#include "trace/format/op.h"
+#include "trace/format/format.h"
 #include "util/file.h"
 #include "util/hash.h"
 
@@ -13,10 +13,20 @@ typedef struct {
 } Life;
 
 typedef struct {
+    bool is_known; /* not in format 1 */
+    uint32_t uid, gid;
+    GArray *groups; /* of uint32_t: the others */
+} Credentials;
+
+typedef struct {
+    uint32_t version;
     const char *directory, *workload;
+    InfoFlags flags;
+    Credentials recorder;
     int64_t started;
     bool sees_sync;   /* sync and syncfs would have been recorded */
     bool is_complete; /* the recorder was not killed */
+    char *damage; /* NULL, or why it ends where it does though the file goes on */
     Hash id;          /* of everything in the file */
     Seq first, last;  /* `first` is that of the starting tree, and at most 1 */
     Ino last_ino;
@@ -31,10 +41,13 @@ typedef struct {
     Seq snapshot_spacing;
 } Trace;
 
+/* A trace that was cut short or damaged after its start gives its good prefix, with a note. */
 Trace *trace_open(const char *path, GError **error);
 /* `name` is for messages. `base` is NULL, or for a trace of a recovery the tree that it ran on. */
 Trace *trace_open_fd(Fd fd, const char *name, const Tree *base, GError **error);
 Trace *trace_parse(GBytes *file, const Tree *base, GError **error);
+/* Reads only RECORD_INFO, so the trace has no operations. NULL if that cannot be read. */
+Trace *trace_peek(Fd fd);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
 

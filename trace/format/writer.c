@@ -1,12 +1,9 @@
 #include "trace/format/writer.h"
 
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "trace/format/format.h"
 #include "util/array.h"
 
 /* Trees point at the data in the file, which is mapped a window at a time as it grows. */
@@ -26,33 +23,9 @@ struct Writer {
     uint64_t prepared;    /* up to here the last window can be stored into with no fault */
     uint64_t last_length; /* of the data of the last write: the next may be alike */
     GArray *windows;
+    int64_t started;
     int failure;
 };
-
-static bool may_replace(const char *path, GError **error)
-{
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return errno == ENOENT || fail_errno(error, "cannot use %s", path);
-    char magic[sizeof TRACE_MAGIC] = "";
-    g_auto(Fd) fd = S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    const ssize_t count = fd < 0 ? -1 : read(fd, magic, sizeof magic);
-    return count == 0 || memcmp(magic, TRACE_MAGIC, sizeof magic) == 0 ||
-           fail(error, "%s exists and is not a trace, so it is not replaced", path);
-}
-
-Fd trace_file_create(const char *path, GError **error)
-{
-    if (!may_replace(path, error))
-        return -1;
-    /* A new inode: a campaign may still have the old one mapped. */
-    g_autofree char *resolved = path_resolve(path);
-    unlink(resolved);
-    const Fd fd = open(resolved, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (fd < 0)
-        error_set(error, errno, "cannot create the trace %s", path);
-    return fd;
-}
 
 Writer *writer_new(Fd fd)
 {
@@ -173,14 +146,17 @@ static int append_record(Writer *writer, unsigned kind, const Op *op)
     return 0;
 }
 
-int writer_begin(Writer *writer, const char *directory, const char *workload, bool sees_sync)
+int writer_begin(Writer *writer, const char *directory, const char *workload, InfoFlags flags)
 {
     TraceHeader header = {TRACE_MAGIC, TRACE_VERSION};
     g_autofree char *bounded = g_strndup(workload, MAX_TEXT);
-    const Op info = {.name = directory,
-                     .new_name = bounded,
-                     .time = time_now(),
-                     .mode = sees_sync ? INFO_SEES_SYNC : 0};
+    const int room = getgroups(0, NULL);
+    g_autofree gid_t *groups = g_new(gid_t, room + 1);
+    const int group_count = getgroups(room, groups);
+    writer->started = time_now();
+    const Op info = {.name = directory, .new_name = bounded, .time = writer->started, .mode = flags,
+                     .uid = geteuid(), .gid = getegid(), .data = (const uint8_t *)groups,
+                     .length = sizeof *groups * (size_t)MAX(group_count, 0)};
     return append(writer, &(struct iovec){&header, sizeof header}, 1)
                ?: append_record(writer, RECORD_INFO, &info);
 }
@@ -267,6 +243,11 @@ int writer_commit(Writer *writer, Tree *tree, const Op *op)
 int writer_finish(Writer *writer)
 {
     return append_record(writer, RECORD_END, &(Op){0}) ?: trim(writer);
+}
+
+int64_t writer_started(const Writer *writer)
+{
+    return writer->started;
 }
 
 int writer_failure(const Writer *writer)

@@ -2,13 +2,10 @@
  * of powercut. Syncing the file is up to its owner. */
 #pragma once
 
-#include "trace/format/op.h"
+#include "trace/format/format.h"
 #include "util/file.h"
 
 typedef struct Writer Writer;
-
-/* Creates `path` for its owner alone, replacing only an earlier trace or an empty file. */
-Fd trace_file_create(const char *path, GError **error);
 
 /* `fd` is an empty file, which the writer does not take over. */
 Writer *writer_new(Fd fd);
@@ -19,7 +16,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Writer, writer_free)
 Fd writer_fd(const Writer *writer);
 
 /* These return 0 or an errno, and on an error leave the file and the tree as they were. */
-int writer_begin(Writer *writer, const char *directory, const char *workload, bool sees_sync);
+int writer_begin(Writer *writer, const char *directory, const char *workload, InfoFlags flags);
 int writer_start(Writer *writer);
 int writer_name_actor(Writer *writer, uint32_t pid, const char *name);
 int writer_name_site(Writer *writer, uint32_t site, const char *stack);
@@ -33,6 +30,8 @@ int writer_finish(Writer *writer);
  * call. False if there is nothing to do. */
 bool writer_prepare(Writer *writer);
 
+/* The time in RECORD_INFO. */
+int64_t writer_started(const Writer *writer);
 /* The first error of the file itself, such as a full disk, or 0. */
 int writer_failure(const Writer *writer);
 /* A copy of all that was appended; NULL with errno set if it cannot be read. */

@@ -119,6 +119,8 @@ static void update_share(Digester *digester, Ino ino, const Inode *inode)
     update_content(digester, known, inode->content);
     known->share = HASH_OF(hash_paths(digester->next, ino), inode->mode, inode->uid, inode->gid,
                            inode->size, known->content_sum);
+    if (inode->xattrs)
+        known->share = HASH_OF(known->share, inode_hash_xattrs(inode));
     digester->sum += known->share;
 }
 

@@ -1,5 +1,5 @@
-/* The identity of a tree: its paths, hard links, types, modes, owners, contents and acks.
- * Times, inode numbers and the way that the bytes got there are left out. */
+/* The identity of a tree: its paths, hard links, types, modes, owners, extended attributes,
+ * contents and acks. Times, inode numbers and the way that the bytes got there are left out. */
 #pragma once
 
 #include "trace/tree/tree.h"

@@ -14,17 +14,23 @@ static void release_edge(void *value)
 
 static const MapType edge_type = {sizeof(Edge), retain_edge, release_edge};
 
+static const MapType xattr_type = {.size = sizeof(Xattr)};
+
 static void retain_inode(void *value)
 {
     const Inode *inode = value;
     map_share(inode->content);
     map_share(inode->entries);
     map_share(inode->links);
+    map_share(inode->xattrs);
+    map_share(inode->allocation);
 }
 
 static void release_inode(void *value)
 {
-    const Inode *inode = value;
+    Inode *inode = value;
+    map_release(&xattr_type, inode->xattrs);
+    intervals_clear(&inode->allocation);
     extents_release(inode->content);
     map_release(&edge_type, inode->entries);
     map_release(&edge_type, inode->links);
@@ -64,20 +70,68 @@ void inode_resize(Inode *inode, uint64_t size)
 {
     g_assert(size <= MAX_FILE_SIZE);
     extents_put(&inode->content, (Range){size, MAX_FILE_SIZE}, NULL);
+    if (size <= inode->size)
+        inode_allocate(inode, (Range){range_in_blocks((Range){0, size}).to, MAX_FILE_SIZE}, BLOCK_HOLE);
     inode->size = size;
+}
+
+void inode_allocate(Inode *inode, Range blocks, Allocation allocation)
+{
+    g_assert(blocks.from % BLOCK_BYTES == 0 && blocks.to % BLOCK_BYTES == 0);
+    uint64_t had = 0, matching = 0;
+    for (Range rest = blocks, run; !range_is_empty(run = intervals_next(inode->allocation, rest)); rest.from = run.to) {
+        had += run.to - run.from;
+        if (intervals_at(inode->allocation, run.from) == (int32_t)allocation)
+            matching += run.to - run.from;
+    }
+    const uint64_t wanted = allocation == BLOCK_HOLE || range_is_empty(blocks) ? 0 : blocks.to - blocks.from;
+    if (had == wanted && matching == wanted)
+        return; /* the map stays shared */
+    intervals_set(&inode->allocation, blocks, allocation);
+    inode->allocated += wanted - had;
+}
+
+const Xattr *inode_xattr(const Inode *inode, const char *name)
+{
+    const Xattr *xattr = map_get(inode->xattrs, entry_key(name));
+    return xattr && strcmp(xattr->name, name) == 0 ? xattr : NULL;
+}
+
+void inode_set_xattr(Inode *inode, Xattr xattr)
+{
+    const uint64_t key = entry_key(xattr.name);
+    if (xattr.value)
+        *(Xattr *)map_edit(&xattr_type, &inode->xattrs, key) = xattr;
+    else
+        map_remove(&xattr_type, &inode->xattrs, key, key);
+}
+
+bool xattrs_are_equal(const Xattr *a, const Xattr *b)
+{
+    return a && b ? a->size == b->size && memcmp(a->value, b->value, a->size) == 0 : a == b;
+}
+
+Hash inode_hash_xattrs(const Inode *inode)
+{
+    Hash sum = 0;
+    MAP_EACH (Xattr, xattr, inode->xattrs)
+        sum += HASH_OF(hash_text(xattr.item->name), hash_bytes(xattr.item->value, xattr.item->size));
+    return sum;
 }
 
 InodeDifference inode_compare(const Inode *a, const Inode *b)
 {
     const bool has_same_times =
         a->atime == b->atime && a->mtime == b->mtime && a->ctime == b->ctime;
+    const bool has_same_xattrs = a->xattrs == b->xattrs || inode_hash_xattrs(a) == inode_hash_xattrs(b);
     return (a->mode == b->mode ? 0 : DIFFERS_IN_MODE) |
            (a->uid == b->uid && a->gid == b->gid ? 0 : DIFFERS_IN_OWNER) |
            (a->size == b->size ? 0 : DIFFERS_IN_SIZE) |
            (a->content == b->content ? 0 : DIFFERS_IN_SOURCE) |
            (a->links == b->links ? 0 : DIFFERS_IN_LINKS) |
            (a->entries == b->entries ? 0 : DIFFERS_IN_ENTRIES) |
-           (has_same_times ? 0 : DIFFERS_IN_TIMES);
+           (has_same_times ? 0 : DIFFERS_IN_TIMES) | (has_same_xattrs ? 0 : DIFFERS_IN_XATTRS) |
+ (a->allocation == b->allocation ? 0 : DIFFERS_IN_ALLOCATION);
 }
 
 char *inode_text(const Inode *inode)

@@ -4,7 +4,7 @@
  * A change to a tree invalidates the pointers into it. */
 #pragma once
 
-#include "trace/tree/extents.h"
+#include "trace/tree/intervals.h"
 #include "util/hash.h"
 
 typedef uint32_t Ino;
@@ -34,14 +34,31 @@ typedef struct {
     char *name;
 } Edge;
 
+/* An extended attribute. Both pointers lead into a mapped trace. */
+typedef struct {
+    const char *name;
+    const uint8_t *value;
+    size_t size;
+} Xattr;
+
+/* What a file has on the disk for one block. */
+typedef enum {
+    BLOCK_HOLE,
+    BLOCK_RESERVED, /* by fallocate, and not written since */
+    BLOCK_WRITTEN,
+} Allocation;
+
 typedef struct {
     uint32_t mode, uid, gid;
     uint32_t name_count, subdirectory_count;
     uint64_t size;
+    uint64_t allocated; /* bytes that are no hole */
     int64_t atime, mtime, ctime;
     Extents content; /* of a file or a symbolic link */
     Map entries;     /* of Edge, for a directory */
     Map links;       /* of Edge */
+    Map xattrs; /* of Xattr, by entry_key */
+    Intervals allocation; /* an Allocation for each byte, in whole blocks */
 } Inode;
 
 typedef struct {
@@ -59,6 +76,17 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tree, tree_clear)
 const Inode *tree_inode(const Tree *tree, Ino ino);
 Inode *tree_edit(Tree *tree, Ino ino);
 void inode_resize(Inode *inode, uint64_t size);
+/* `blocks` is whole ones. */
+void inode_allocate(Inode *inode, Range blocks, Allocation allocation);
+
+/* NULL if there is none. */
+const Xattr *inode_xattr(const Inode *inode, const char *name);
+/* A NULL value removes it. */
+void inode_set_xattr(Inode *inode, Xattr xattr);
+/* Whether both are absent, or have one value. */
+bool xattrs_are_equal(const Xattr *a, const Xattr *b);
+/* Equal for equal sets of them; 0 for none. */
+Hash inode_hash_xattrs(const Inode *inode);
 
 /* The ways in which two inodes can differ, as bits. */
 typedef enum {
@@ -69,8 +97,10 @@ typedef enum {
     DIFFERS_IN_LINKS = 1 << 4,  /* perhaps, likewise */
     DIFFERS_IN_ENTRIES = 1 << 5,
     DIFFERS_IN_TIMES = 1 << 6,
+    DIFFERS_IN_XATTRS = 1 << 7,
+    DIFFERS_IN_ALLOCATION = 1 << 8, /* perhaps */
 
-    DIFFERS_IN_ATTRIBUTES = DIFFERS_IN_MODE | DIFFERS_IN_OWNER,
+    DIFFERS_IN_ATTRIBUTES = DIFFERS_IN_MODE | DIFFERS_IN_OWNER | DIFFERS_IN_XATTRS,
     DIFFERS_IN_CONTENT = DIFFERS_IN_SIZE | DIFFERS_IN_SOURCE,
 } InodeDifference;
 

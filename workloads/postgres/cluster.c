@@ -1,28 +1,13 @@
 #include "workloads/postgres/cluster.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "util/interrupt.h"
 
 enum { CONNECT_PATIENCE = 60 * G_TIME_SPAN_SECOND, LOG_TAIL = 1200 };
-
-/* Between fork and exec. */
-static void become_server(void *context)
-{
-    const Cluster *cluster = context;
-    const Fd log = open(cluster->log, O_WRONLY | O_CREAT | O_APPEND, 0644);
-    setsid(); /* Ctrl-C is for powercut, which then stops the server */
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    if (dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0 || chdir("/") != 0 ||
-        (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(cluster->user.gid) != 0 ||
-                            setuid(cluster->user.uid) != 0)))
-        _exit(EXIT_FAILURE);
-}
 
 static bool fail_with_log(const Cluster *cluster, const char *what, GError **error)
 {
@@ -42,7 +27,11 @@ static Workload *launch(Cluster *cluster, Recording *recording, const char *prog
     g_strv_builder_addv(arguments, (const char **)rest);
     g_auto(GStrv) command = g_strv_builder_end(arguments);
     unlink(cluster->log);
-    Workload *workload = workload_start(recording, command, become_server, cluster, error);
+    const Program server = {.command = command,
+                            .server_log = cluster->log,
+                            .uid = cluster->user.uid,
+                            .gid = cluster->user.gid};
+    Workload *workload = workload_start(recording, server, error);
     if (!workload && geteuid() == 0)
         g_prefix_error(error, "the server runs as user %u, who must be able to read %s: ",
                        cluster->user.uid, cluster->bindir);
