@@ -125,6 +125,17 @@ static void act_by_chance(const Replayer *replayer, Seq now)
         acts[g_rand_int_range(replayer->random, 0, G_N_ELEMENTS(acts))](replayer, now);
 }
 
+/* A program's files are in memory before it works on them. On ext4 that matters: an inode that is
+ * read from disk counts as changed in the running transaction, so its first fsync commits that. */
+static void load_inodes(const Tree *tree, Fd subject)
+{
+    MAP_EACH (Inode, inode, tree->inodes) {
+        g_autofree char *path = tree_path(tree, (Ino)inode.key);
+        if (path)
+            fstatat(subject, path, &(struct stat){0}, AT_SYMLINK_NOFOLLOW);
+    }
+}
+
 static bool replay_on_image(const void *context, const void *background, GError **error)
 {
     Replayer own = *(const Replayer *)context, *replayer = &own;
@@ -135,6 +146,7 @@ static bool replay_on_image(const void *context, const void *background, GError 
     if (root < 0)
         return false;
     g_auto(Fd) subject = openat(root, SUBJECT_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    load_inodes(trace_start(replayer->trace), subject);
     g_autoptr(Replay) replay = replayer->replay = replay_new(replayer->trace, subject);
     g_autoptr(GRand) random = replayer->random = g_rand_new_with_seed(replayer->background->seed);
     bool ok = dprintf(acks, "0\n") > 0;

@@ -46,6 +46,13 @@ record_case() {
     powercut check t --check "$check" --model kernel-ext4 --mount-options data=journal --mkfs-options '-O fast_commit'
 }
 
+@test "on ext4 the fsync of an unchanged file commits nothing, as its inode is in memory" {
+    need_kernels
+    touch d/x d/other
+    run -1 powercut run d --model kernel-ext4 --check 'ls d; ! test -s "$POWERCUT_ACKS" || test -e d/y' \
+        -- sh -c 'mv d/x d/y; sync d/other; echo ok >>"$POWERCUT_ACKS"'
+}
+
 @test "recycle-no-sync is confirmed on real ext4, and not on xfs" {
     need_kernels
     run -1 powercut wal --policy recycle-no-sync --model ext4
