@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/output.h"
 #include "util/helper.h"
 
 static const Command *const commands[] = {
@@ -82,6 +83,7 @@ int main(int count, char **words)
         print_help(stderr);
         return STATUS_ERROR;
     }
+    output_make_interruptible();
     g_set_print_handler(print_as_is);
     g_autoptr(GError) error = NULL;
     Status status = dispatch(words + 1, &error);

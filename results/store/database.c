@@ -3,11 +3,15 @@
 #include <sys/stat.h>
 
 #include "util/embed.h"
+#include "util/interrupt.h"
 #include "util/text.h"
 
 EMBED_TEXT(schema_sql, "results/store/schema.sql");
 
-enum { APPLICATION_ID = 0x70637574 /* "pcut" */, FORMAT_VERSION = 1, PATIENCE_MS = 10 * 60 * 1000 };
+enum { APPLICATION_ID = 0x70637574 /* "pcut" */, FORMAT_VERSION = 1 };
+
+/* In microseconds. A writer that waits keeps new readers out, so it waits in short attempts. */
+enum { NAP = 2000, BRIEF_ATTEMPT = 20 * 1000, ATTEMPT = 200 * 1000, SILENT_WAIT = 1000 * 1000 };
 
 void database_fail(Results *results, const char *reason)
 {
@@ -72,9 +76,84 @@ char *row_text(sqlite3_stmt *row, int column)
     return g_strdup((const char *)sqlite3_column_text(row, column));
 }
 
+/* A signal ends the wait, but not at once: an interrupted campaign still has outcomes to save. */
+static bool keeps_waiting(Results *results, int64_t since)
+{
+    if (g_get_monotonic_time() - since < SILENT_WAIT)
+        return true;
+    if (interrupt_signal())
+        return false;
+    if (!results->has_announced_wait)
+        note("waiting for another program that has %s locked", results->path);
+    results->has_announced_wait = true;
+    return true;
+}
+
+static int wait_for_lock(void *context, int tries)
+{
+    Results *results = context;
+    if (tries == 0)
+        results->waits_since = g_get_monotonic_time();
+    g_usleep(NAP);
+    return results->attempt ? g_get_monotonic_time() - results->waits_since < results->attempt
+                            : keeps_waiting(results, results->waits_since);
+}
+
+/* Exclusive from the start, so that no reader can hold up the commit. False if it is locked. */
+static bool attempt_begin(Results *results, GTimeSpan attempt)
+{
+    results->attempt = attempt;
+    const int status = results->error
+                           ? SQLITE_OK
+                           : sqlite3_exec(results->sqlite, "BEGIN EXCLUSIVE", NULL, NULL, NULL);
+    results->attempt = 0;
+    if (status != SQLITE_OK && status != SQLITE_BUSY)
+        database_fail(results, sqlite3_errmsg(results->sqlite));
+    return status != SQLITE_BUSY;
+}
+
+bool database_try_begin(Results *results)
+{
+    return attempt_begin(results, BRIEF_ATTEMPT);
+}
+
 void database_begin(Results *results)
 {
-    database_execute(results, "BEGIN IMMEDIATE");
+    for (const int64_t since = g_get_monotonic_time(); !attempt_begin(results, ATTEMPT);
+         g_usleep(BRIEF_ATTEMPT))
+        if (!keeps_waiting(results, since))
+            database_fail(results, "interrupted while another program had it locked");
+}
+
+void database_copy(Results *from, sqlite3 *to, const char *schema)
+{
+    if (from->error)
+        return;
+    sqlite3_backup *backup = sqlite3_backup_init(to, schema, from->sqlite, "main");
+    const int status = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(to);
+    sqlite3_backup_finish(backup);
+    if (status != SQLITE_DONE)
+        error_set(&from->error, 0, "cannot make a temporary copy of %s: %s", from->path,
+                  sqlite3_errstr(status));
+}
+
+static void distrust_contents(sqlite3 *sqlite)
+{
+    sqlite3_db_config(sqlite, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(sqlite, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+}
+
+void database_go_private(Results *results)
+{
+    sqlite3 *copy = NULL;
+    if (sqlite3_open("", &copy) != SQLITE_OK) /* a temporary file with no name */
+        database_fail(results, "cannot make a temporary copy");
+    database_copy(results, copy, "main");
+    g_hash_table_remove_all(results->statements);
+    sqlite3_close(results->sqlite);
+    results->sqlite = copy;
+    distrust_contents(copy);
 }
 
 bool database_check(Results *results, GError **error)
@@ -161,10 +240,8 @@ static bool connect(Results *results, ResultsMode mode, GError **error)
                       (mode == RESULTS_CREATE ? SQLITE_OPEN_CREATE : 0);
     if (sqlite3_open_v2(path, &results->sqlite, flags, NULL) != SQLITE_OK)
         return fail(error, "%s: %s", results->path, sqlite3_errmsg(results->sqlite));
-    sqlite3_busy_timeout(results->sqlite, PATIENCE_MS);
-    sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(results->sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_busy_handler(results->sqlite, wait_for_lock, results);
+    distrust_contents(results->sqlite);
     /* A rollback journal leaves one file to send. Only EXTRA makes its removal durable. */
     database_execute(results, "PRAGMA synchronous = EXTRA; PRAGMA cache_size = -8192");
     return true;

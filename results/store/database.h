@@ -13,6 +13,9 @@ struct Results {
     sqlite3 *sqlite;
     GHashTable *statements;
     GError *error;
+    GTimeSpan attempt; /* how long to wait for a lock; 0 for until a signal */
+    int64_t waits_since;
+    bool has_announced_wait;
 };
 
 /* A parameter. Write them with the macros below. */
@@ -56,7 +59,14 @@ int64_t row_integer(sqlite3_stmt *row);
 char *row_text(sqlite3_stmt *row, int column);
 
 void database_execute(Results *results, const char *script);
+/* Waits for the file until a signal comes. */
 void database_begin(Results *results);
+/* False if another program has the file locked. */
+bool database_try_begin(Results *results);
+/* Replaces the contents of a schema of another connection. */
+void database_copy(Results *from, sqlite3 *to, const char *schema);
+/* Lets go of the file, and works on a temporary copy from now on. */
+void database_go_private(Results *results);
 /* Commits, or rolls back after an error, and returns that. */
 bool database_check(Results *results, GError **error);
 void database_fail(Results *results, const char *reason);

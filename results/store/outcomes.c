@@ -206,7 +206,10 @@ static bool save(Sink *sink, const CampaignTotals *totals, SaveUrgency urgency, 
         empty_queues(store);
         return fail(error, "%s lacks a part of the campaign", results->path);
     }
-    database_begin(results);
+    if (urgency == SAVE_LAST)
+        database_begin(results);
+    else if (!database_try_begin(results))
+        return true;
     if (!store->id)
         store->id = add_campaign(store);
     for (guint i = 0; i < store->traces->len; i++)

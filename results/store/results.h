@@ -61,7 +61,8 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, const Tree *ba
 void stored_outcome_free(StoredOutcome *outcome);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredOutcome, stored_outcome_free)
 
-/* Prints what one statement selects. It cannot change anything. With `rows`, which gets their
+/* Prints what one statement selects. It cannot change anything, and a long answer
+ * leaves `results` a private copy, good only for reading. With `rows`, which gets their
  * number, they are a further table: set off by a blank line, or left out if there are none. */
 bool results_print(Results *results, const char *sql, Format format, uint64_t *rows,
                    GError **error);
