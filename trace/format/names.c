@@ -119,10 +119,14 @@ void apply_name_change(Tree *tree, const Op *op)
         extents_put(&inode->content, (Range){0, op->length}, op->data);
         tree->last_ino = op->ino;
     }
+    const Ino displaced =
+        op_has_new_name(op) ? tree_lookup(tree, op->new_dir, op->new_name) : INO_NONE;
+    if (displaced)
+        tree_edit(tree, displaced)->ctime = op->time;
     if (op->kind != OP_LINK) {
         Ino left = op_makes_inode(op) ? op->ino : INO_NONE;
         if (op->kind == OP_EXCHANGE)
-            left = tree_lookup(tree, op->new_dir, op->new_name);
+            left = displaced;
         tree_set_entry(tree, op->dir, op->name, left);
         tree_modify(tree, op->dir, op->time);
     }
