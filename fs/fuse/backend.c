@@ -21,11 +21,6 @@ static int apply_change(Backend *backend, Op op, Origin origin)
     return writer_commit(backend->writer, &backend->tree, &op);
 }
 
-static void grant_sync(Backend *backend, Op op, Reply *reply)
-{
-    reply_send(reply, 0);
-}
-
 static void grant_open(Backend *backend, uint32_t pid, Reply *reply)
 {
     reply_send(reply, 0);
@@ -47,7 +42,6 @@ static void free_nothing(Backend *backend)
 Backend *plain_backend_new(Fd storage)
 {
     static const BackendMethods methods = {.change = apply_change,
-                                           .sync = grant_sync,
                                            .open = grant_open,
                                            .refused = ignore_refusal,
                                            .measure_room = measure_storage,

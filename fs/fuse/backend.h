@@ -24,7 +24,7 @@ typedef struct Backend Backend;
 typedef struct {
     /* Applies a change to the tree. Returns 0 or an errno. */
     int (*change)(Backend *backend, Op op, Origin origin);
-    void (*sync)(Backend *backend, Op op, Reply *reply);
+    void (*sync)(Backend *backend, Op op, Reply *reply); /* NULL if it ignores them */
     void (*open)(Backend *backend, uint32_t pid, Reply *reply);
     /* Hears what the filesystem does not support. `what` is a constant. */
     void (*refused)(Backend *backend, uint32_t pid, const char *what);

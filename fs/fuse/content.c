@@ -74,7 +74,9 @@ static void on_fsync(fuse_req_t request, fuse_ino_t node, int data_only,
     const Op op = {.kind = data_only ? OP_FDATASYNC : OP_FSYNC,
                    .pid = pid_of(request),
                    .ino = ino_of(request, node)};
-    if (op.ino == INO_ACKS)
+    if (!backend->methods->sync)
+        fuse_reply_err(request, ENOSYS); /* the kernel then grants each sync without us */
+    else if (op.ino == INO_ACKS)
         fuse_reply_err(request, 0);
     else
         backend->methods->sync(backend, op, reply_new(request, NULL));
