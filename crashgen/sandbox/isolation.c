@@ -44,10 +44,16 @@ static bool enter_user_namespace(void)
            write_proc("/proc/self/gid_map", group);
 }
 
-bool isolation_leave_machine(bool *knows_one_user, GError **error)
+bool isolation_knows_one_user(void)
 {
-    *knows_one_user = unshare(CLONE_NEWNS) != 0;
-    if ((*knows_one_user && !enter_user_namespace()) ||
+    g_autofree char *map = NULL;
+    return g_file_get_contents("/proc/self/uid_map", &map, NULL, NULL) &&
+           g_regex_match_simple("^ *[0-9]+ +[0-9]+ +1$", map, 0, 0);
+}
+
+bool isolation_leave_machine(GError **error)
+{
+    if ((unshare(CLONE_NEWNS) != 0 && !enter_user_namespace()) ||
         mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
         return fail_errno(error,
                           "cannot give the checker a mount namespace. Without root that takes "

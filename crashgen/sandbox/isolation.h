@@ -9,7 +9,9 @@
 #define OUTSIDE_PATH SHARED_MEMORY_PATH "/.powercut-outside"
 
 /* Enters a private mount namespace, within a user namespace if it takes that. */
-bool isolation_leave_machine(bool *knows_one_user, GError **error);
+bool isolation_leave_machine(GError **error);
+/* Whether no other user exists in this process's user namespace. */
+bool isolation_knows_one_user(void);
 /* Makes OUTSIDE_PATH in this namespace. That hides the files in SHARED_MEMORY_PATH: if that is the
  * working directory, it is replaced with another path to the real one. */
 bool isolation_make_outside_path(char **working_directory, GError **error);

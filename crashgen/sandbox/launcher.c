@@ -71,7 +71,8 @@ static bool start_process(Launcher *launcher, const LauncherOptions *options, GE
 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, options->command,
-                            options->shares_network ? NETWORK_SHARED : "own", NULL);
+                            options->shares_network ? ARGUMENT_YES : "no",
+                            options->has_roots_rights ? ARGUMENT_YES : "no", NULL);
     g_strv_builder_addv(builder, (const char **)options->directories);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
     const Fd fds[] = {its_socket, its_output};

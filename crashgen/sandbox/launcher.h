@@ -12,6 +12,7 @@ typedef struct {
     const char *const *directories; /* resolved, and ended by NULL; the first is $POWERCUT_DIR */
     const char *command;
     bool shares_network;
+    bool has_roots_rights; /* in the directories, even for an ordinary user */
 } LauncherOptions;
 
 typedef struct {

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
-#include <spawn.h>
 #include <sys/mount.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
@@ -21,6 +20,7 @@
 typedef struct {
     char **directories, **environment;
     char *command, *working_directory;
+    bool shares_network, has_roots_rights;
     GPtrArray *mount_points; /* of MountPoint, for the directories that have got one */
     Isolation *isolation;
     Network *network; /* NULL if it is the machine's */
@@ -72,12 +72,12 @@ static bool arrange_descriptors(GError **error)
     return true;
 }
 
-static bool mount_fuse(const char *path, GError **error)
+static bool mount_fuse(const char *path, bool checks_permissions, GError **error)
 {
     g_auto(Fd) device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
-    g_autofree char *options = g_strdup_printf(
-        "fd=%d,rootmode=40000,user_id=%u,group_id=%u,allow_other,default_permissions", device,
-        geteuid(), getegid());
+    g_autofree char *options =
+        g_strdup_printf("fd=%d,rootmode=40000,user_id=%u,group_id=%u,allow_other%s", device,
+                        geteuid(), getegid(), checks_permissions ? ",default_permissions" : "");
     /* Below it lies nothing, should the checker unmount it. */
     if (device < 0 || mount("powercut", path, "tmpfs", MS_RDONLY, NULL) != 0 ||
         mount("powercut", path, "fuse.powercut", MS_NOSUID | MS_NODEV | MS_NOATIME, options) != 0)
@@ -89,6 +89,8 @@ static bool mount_fuse(const char *path, GError **error)
 
 static bool mount_all(Setup *setup, GError **error)
 {
+    /* A real root has its rights anyway, and may drop them. */
+    const bool checks_permissions = !setup->has_roots_rights || !isolation_knows_one_user();
     for (char **directory = setup->directories; *directory; directory++) {
         if (path_is_within(SHARED_MEMORY_PATH, *directory))
             return fail(error, "cannot show a crash state at %s (--dir chooses another place)",
@@ -97,31 +99,29 @@ static bool mount_all(Setup *setup, GError **error)
         if (!point)
             return false;
         g_ptr_array_add(setup->mount_points, point);
-        if (!mount_fuse(*directory, error))
+        if (!mount_fuse(*directory, checks_permissions, error))
             return false;
     }
     return isolation_make_outside_path(&setup->working_directory, error) &&
-           mount_fuse(OUTSIDE_PATH, error);
+           mount_fuse(OUTSIDE_PATH, true, error);
 }
 
-static bool set_up(Setup *setup, bool shares_network, GError **error)
+static bool set_up(Setup *setup, GError **error)
 {
     setup->working_directory = getcwd(NULL, 0);
     if (!setup->working_directory || chdir("/") != 0)
         return fail_errno(error, "cannot prepare to run the checker in the working directory");
-    bool knows_one_user = false;
-    if (!arrange_descriptors(error) || !isolation_leave_machine(&knows_one_user, error) ||
-        !mount_all(setup, error))
+    if (!arrange_descriptors(error) || !isolation_leave_machine(error) || !mount_all(setup, error))
         return false;
     setup->isolation = isolation_new(error);
     if (!setup->isolation)
         return false;
-    if (!shares_network) {
+    if (!setup->shares_network) {
         setup->network = network_new(error);
         if (!setup->network)
             return false;
     }
-    tell(REPORT_READY, knows_one_user);
+    tell(REPORT_READY, isolation_knows_one_user());
     return true;
 }
 
@@ -145,20 +145,35 @@ static bool enter_working_directory(const Setup *setup, GError **error)
     return true;
 }
 
+/* posix_spawn would first look at every signal's handler, in some 130 system calls. */
+static pid_t start_shell(const Setup *setup)
+{
+    char *arguments[] = {"sh", "-c", setup->command, NULL};
+    volatile int refusal = 0;
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    const pid_t pid = vfork();
+    if (pid == 0) {
+        setpgid(0, 0);
+        execve("/bin/sh", arguments, setup->environment);
+        refusal = errno;
+        _exit(1);
+    }
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    if (!refusal)
+        return pid;
+    waitpid(pid, NULL, 0);
+    errno = refusal;
+    return -1;
+}
+
 static pid_t start_command(const Setup *setup, GError **error)
 {
     if (!enter_working_directory(setup, error))
         return -1;
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    char *arguments[] = {"sh", "-c", setup->command, NULL};
-    pid_t pid;
-    const int refusal =
-        posix_spawn(&pid, "/bin/sh", NULL, &attributes, arguments, setup->environment);
-    if (!refusal && chdir("/") == 0)
+    const pid_t pid = start_shell(setup);
+    if (pid > 0 && chdir("/") == 0)
         return pid;
-    error_set(error, refusal ?: errno, "cannot start /bin/sh");
+    error_set(error, errno, "cannot start /bin/sh");
     return -1;
 }
 
@@ -215,12 +230,23 @@ static bool run_command(const Setup *setup, GError **error)
     return true;
 }
 
+/* Until the kernel has asked, it takes a mount's root for root's, and lets no user write there. */
+static void fetch_owners(const Setup *setup)
+{
+    for (char **directory = setup->directories; *directory; directory++)
+        stat(*directory, &(struct stat){0});
+}
+
 /* Namespaces are renewed after a run's report, while powercut is busy with that. */
 static bool obey_orders(const Setup *setup, GError **error)
 {
+    bool is_first = true;
     for (Order order; receive_order(&order);) {
         if (order.kind != ORDER_RUN)
             continue; /* it was meant for a run that has ended */
+        if (is_first)
+            fetch_owners(setup);
+        is_first = false;
         if (!run_command(setup, error) || !isolation_refresh(setup->isolation, error))
             return false;
         if (setup->network && !network_refresh(setup->network, error))
@@ -238,11 +264,12 @@ int launcher_main(char **arguments)
         .directories = arguments + ARGUMENT_DIRECTORIES,
         .environment = workload_environment(arguments[ARGUMENT_DIRECTORIES]),
         .command = arguments[ARGUMENT_COMMAND],
+        .shares_network = strcmp(arguments[ARGUMENT_SHARES_NETWORK], ARGUMENT_YES) == 0,
+        .has_roots_rights = strcmp(arguments[ARGUMENT_HAS_ROOTS_RIGHTS], ARGUMENT_YES) == 0,
         .mount_points = g_ptr_array_new(),
     };
-    const bool shares_network = strcmp(arguments[ARGUMENT_NETWORK], NETWORK_SHARED) == 0;
     g_autoptr(GError) error = NULL;
-    if (!set_up(&setup, shares_network, &error) || !obey_orders(&setup, &error)) {
+    if (!set_up(&setup, &error) || !obey_orders(&setup, &error)) {
         send_report(REPORT_FAILED, 0, error->message, -1);
         /* To leave an order unread would reset the connection, and lose the report. */
         for (Order order; receive_order(&order);) {

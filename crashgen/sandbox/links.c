@@ -157,7 +157,7 @@ void links_answer(Links *links, const Region *region, Ino link, uint32_t pid, Re
     g_autofree char *in_copy = g_strconcat(OUTSIDE_PATH, route.path, NULL);
     if (route.kind == ROUTE_LOOPS && is_followed)
         reply_send(reply, ELOOP);
-    else if (is_followed)
+    else if (is_followed || route.is_diverted)
         reply_send_link(reply, route.kind == ROUTE_TO_REAL ? route.path : in_copy);
     else if (route.kind == ROUTE_LOOPS || route.kind == ROUTE_TO_REAL ||
              route.kind == ROUTE_TO_NOWHERE)

@@ -5,19 +5,24 @@
 /* A file belongs to whoever made it. Several makers mean that root ran the workload. */
 static uint32_t infer_user(const Trace *trace)
 {
-    const Op *first = NULL;
+    uint32_t user = UNKNOWN_USER;
     for (Ino ino = trace_start(trace)->last_ino + 1; ino <= trace->last_ino; ino++) {
-        const Op *birth = trace_birth(trace, ino);
-        if (first && birth->uid != first->uid)
+        const uint32_t maker = trace_birth(trace, ino)->uid;
+        if (user != UNKNOWN_USER && maker != user)
             return 0;
-        first = birth;
+        user = maker;
     }
-    return first ? first->uid : 0;
+    return user;
 }
 
 Rights rights_of_workload(const Trace *trace)
 {
-    return (Rights){.uid = infer_user(trace)};
+    const Credentials *recorder = &trace->recorder;
+    if (!recorder->is_known)
+        return (Rights){.uid = infer_user(trace)};
+    GArray *groups = g_array_copy(recorder->groups);
+    ARRAY_PUSH(groups, uint32_t, recorder->gid);
+    return (Rights){.uid = recorder->uid, .groups = groups};
 }
 
 Rights rights_of_this_process(void)
@@ -41,7 +46,8 @@ static mode_t bits_for(const Rights *rights, const struct stat *status)
     const mode_t of_group = (status->st_mode & S_IRWXG) << 3,
                  of_others = (status->st_mode & S_IRWXO) << 6;
     /* The checker's own files have its own user. */
-    if (rights->uid == 0 || status->st_uid == rights->uid || status->st_uid == geteuid())
+    if (rights->uid == 0 || rights->uid == UNKNOWN_USER || status->st_uid == rights->uid ||
+        status->st_uid == geteuid())
         return status->st_mode & S_IRWXU;
     if (!rights->groups)
         return of_group | of_others;

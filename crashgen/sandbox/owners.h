@@ -7,9 +7,11 @@
 
 #include "trace/format/trace.h"
 
+#define UNKNOWN_USER UINT32_MAX
+
 /* That someone. */
 typedef struct {
-    uint32_t uid;   /* 0 counts as the owner of everything */
+    uint32_t uid;   /* root and UNKNOWN_USER count as the owner of everything */
     GArray *groups; /* of uint32_t; NULL if unknown, which counts as all */
 } Rights;
 

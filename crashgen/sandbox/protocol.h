@@ -8,8 +8,8 @@
 enum { LAUNCHER_SOCKET = HELPER_FIRST_FD, LAUNCHER_OUTPUT };
 
 /* Its arguments; the directories run to the end. */
-enum { ARGUMENT_COMMAND, ARGUMENT_NETWORK, ARGUMENT_DIRECTORIES };
-#define NETWORK_SHARED "shared"
+enum { ARGUMENT_COMMAND, ARGUMENT_SHARES_NETWORK, ARGUMENT_HAS_ROOTS_RIGHTS, ARGUMENT_DIRECTORIES };
+#define ARGUMENT_YES "yes"
 
 typedef enum { ORDER_RUN, ORDER_KILL, ORDER_COVER } OrderKind;
 
@@ -20,7 +20,7 @@ typedef struct {
 
 typedef enum {
     REPORT_MOUNTED, /* one for each mount, with its device attached */
-    REPORT_READY,   /* value: whether it is in a user namespace of its own */
+    REPORT_READY,   /* value: isolation_knows_one_user */
     REPORT_COVERED, /* value: 0 or an errno */
     REPORT_ENDING,  /* it has processes to kill, and obeys no ORDER_COVER meanwhile */
     REPORT_ENDED,   /* value: the wait status */

@@ -7,7 +7,7 @@ enum { MAX_LINKS = 40 }; /* as in the kernel */
 typedef struct {
     GString *at;   /* resolved; empty for the root */
     GString *rest; /* still to go */
-    bool has_strayed;
+    bool has_strayed, is_diverted;
 } Walk;
 
 char *region_read_link(const Region *region, Ino link)
@@ -74,6 +74,24 @@ static bool take_step(Walk *walk)
     return true;
 }
 
+/* `mode` is 0, and `target` NULL, where the copy has no such thing. */
+static bool differs_from_real(const char *path, mode_t mode, const char *target)
+{
+    struct stat real;
+    g_autofree char *real_target = g_file_read_link(path, NULL);
+    return lstat(path, &real) == 0 &&
+           ((real.st_mode ^ mode) & S_IFMT || g_strcmp0(real_target, target) != 0);
+}
+
+/* If there is more to go, the kernel is left to say what is wrong. */
+static RouteKind stop(Walk *walk, RouteKind kind)
+{
+    if (!walk->rest->len)
+        return kind;
+    g_string_assign(walk->rest, "/.");
+    return kind == ROUTE_TO_REAL ? kind : ROUTE_TO_NOWHERE;
+}
+
 static RouteKind walk_on(const World *world, Walk *walk)
 {
     for (int links = 0; links < MAX_LINKS;) {
@@ -86,35 +104,28 @@ static RouteKind walk_on(const World *world, Walk *walk)
             return ROUTE_TO_DIRECTORY;
         if (!take_step(walk) || path_is_within(world->directory, walk->at->str))
             continue;
-        const bool is_inside = path_is_within(walk->at->str, world->directory);
+        const char *path = walk->at->str;
+        const bool is_inside = path_is_within(path, world->directory);
         walk->has_strayed |= !is_inside;
-        if (strcmp(walk->at->str, OUTSIDE_PATH) == 0) {
+        if (strcmp(path, OUTSIDE_PATH) == 0) {
             g_string_truncate(walk->at, 0);
             continue;
         }
         const Region *region = is_inside ? &world->state : &world->outside;
-        const Ino ino =
-            region_find(region, walk->at->str + (is_inside ? strlen(world->directory) : 0));
+        const Ino ino = region_find(region, path + (is_inside ? strlen(world->directory) : 0));
         const mode_t mode = ino ? tree_inode(region->tree, ino)->mode : 0;
-        if (S_ISDIR(mode))
-            continue;
-        if (S_ISLNK(mode)) {
-            g_autofree char *target = region_read_link(region, ino);
-            if (is_inside || strcmp(target, walk->at->str) != 0) {
-                go_up(walk);
-                follow(walk, target);
-                links++;
-                continue;
-            }
+        g_autofree char *target = S_ISLNK(mode) ? region_read_link(region, ino) : NULL;
+        if (!is_inside && g_strcmp0(target, path) == 0) /* it stands for the real thing */
+            return stop(walk, ROUTE_TO_REAL);
+        walk->is_diverted |= !is_inside && differs_from_real(path, mode, target);
+        if (target) {
+            go_up(walk);
+            follow(walk, target);
+            links++;
+        } else if (!S_ISDIR(mode)) {
+            return stop(walk,
+                        is_inside ? ROUTE_TO_REAL : (ino ? ROUTE_TO_FILE : ROUTE_TO_NEW_NAME));
         }
-        /* The walk ends here. If there is more to go, the kernel is left to say what is wrong. */
-        const bool goes_on = walk->rest->len > 0;
-        g_string_assign(walk->rest, goes_on ? "/." : "");
-        if (is_inside || S_ISLNK(mode))
-            return ROUTE_TO_REAL;
-        if (goes_on)
-            return ROUTE_TO_NOWHERE;
-        return ino ? ROUTE_TO_FILE : ROUTE_TO_NEW_NAME;
     }
     return ROUTE_LOOPS;
 }
@@ -126,7 +137,9 @@ Route route_find(const World *world, const char *from, const char *target)
     Walk walk = {.at = at, .rest = rest, .has_strayed = !path_is_within(from, world->directory)};
     follow(&walk, target);
     const RouteKind kind = walk_on(world, &walk);
-    return (Route){.kind = kind, .path = g_strconcat(at->len ? at->str : "/", rest->str, NULL)};
+    return (Route){.kind = kind,
+                   .path = g_strconcat(at->len ? at->str : "/", rest->str, NULL),
+                   .is_diverted = walk.is_diverted};
 }
 
 void route_clear(Route *route)

@@ -28,7 +28,8 @@ typedef enum {
 
 typedef struct {
     RouteKind kind;
-    char *path; /* absolute; outside the state it has no link and no ".." */
+    char *path;       /* absolute; outside the state it has no link and no ".." */
+    bool is_diverted; /* by a change to the copy: among the real files it would go elsewhere */
 } Route;
 
 /* Of a link with this target, in the directory `from`. */

@@ -40,6 +40,16 @@ static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
     fuse_reply_attr(request, &status, CACHE_SECONDS);
 }
 
+/* Only a mount without default_permissions asks, and there everyone has root's rights. */
+static void on_access(fuse_req_t request, fuse_ino_t node, int wanted)
+{
+    if (!inode_or_reply(request, node))
+        return;
+    const mode_t mode = stat_of(request, ino_of(request, node)).st_mode;
+    const bool can_execute = S_ISDIR(mode) || mode & (S_IXUSR | S_IXGRP | S_IXOTH);
+    fuse_reply_err(request, wanted & X_OK && !can_execute ? EACCES : 0);
+}
+
 static uint64_t choose_time(int changes, int given, int now, struct timespec wanted, int64_t old)
 {
     if (changes & now)
@@ -119,6 +129,7 @@ static void on_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, c
 void add_attribute_handlers(struct fuse_lowlevel_ops *handlers)
 {
     handlers->getattr = on_getattr;
+    handlers->access = on_access;
     handlers->setattr = on_setattr;
     handlers->statfs = on_statfs;
     handlers->setxattr = on_setxattr;

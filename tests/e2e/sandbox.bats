@@ -3,14 +3,14 @@
 # shellcheck disable=SC2016
 load common
 
-# Runs a script as nobody, who may open /dev/fuse there. $GROUP is a further group of theirs.
+# Runs a script as the user $AS, who may open /dev/fuse there. $GROUP is a further group of theirs.
 as_user() {
     need_root
     [[ -e powercut ]] || cp "$BUILD/powercut" .
     chmod 777 .
     timeout 120 unshare --mount sh -c 'mkdir -p dev && mount -t tmpfs dev dev && mknod -m 666 dev/fuse c 10 229 &&
-        mount --bind dev/fuse /dev/fuse && XDG_STATE_HOME=$PWD/users-state PATH=$PWD:/usr/bin:/bin \
-        exec setpriv --reuid 65534 --regid 65534 --groups "$2" sh -ec "$1"' sh "$1" "${GROUP:-65534}"
+        mount --bind dev/fuse /dev/fuse && XDG_STATE_HOME=$PWD/state$3 PATH=$PWD:/usr/bin:/bin \
+        exec setpriv --reuid "$3" --regid "$3" --groups "$2" sh -ec "$1"' sh "$1" "${GROUP:-65534}" "${AS:-65534}"
 }
 
 # Runs the script `check` on each state of the trace t, with no verdict reused.
@@ -99,6 +99,8 @@ test "$(readlink d/db d/dir d/far d/label | xargs)" = "../real/db $PWD/real /no/
 for db in d/db d/beside; do
     test "$(sqlite3 $db 'INSERT INTO t VALUES (1); SELECT count(*) FROM t')" = 1
 done
+rm d/parent/beside
+sqlite3 d/beside 'CREATE TABLE t (n)'
 touch "$(realpath d/dir)/new" "$(realpath d/parent)/new"
 test -e d/dir/new
 echo >>"$PWD/runs"
@@ -238,8 +240,25 @@ END
 
 @test "and so they are in a trace that another user recorded" {
     need_root
-    echo old >d/private && chmod 600 d/private && chmod 700 d && chown -R 1234:1234 d
-    powercut record d -o t -- setpriv --reuid 1234 --regid 1234 --clear-groups touch d/new
+    for file in private shared theirs; do echo old >d/$file; done
+    chown 1:1 d d/private && chmod 700 d && chmod 600 d/private
+    chown 0:100 d/shared && chown 0:101 d/theirs && chmod 664 d/shared d/theirs
+    AS=1 GROUP=100 as_user 'powercut record d -o t -- touch d/new; chmod 644 t'
+    echo 'echo more | tee -a d/private d/shared; test "$(stat -c %a d d/theirs | xargs)" = "700 464"; rm -f d/theirs' >check
+    as_user "powercut check t --check 'sh -ex check'"
+}
+
+@test "and in one that root recorded, whom no mode stopped" {
+    need_root
+    echo old >d/f && chown -R 1234:1234 d && chmod 0 d/f d
+    record_files
     chmod 644 t
-    as_user "powercut check t --check 'echo more >>d/private && test \$(stat -c %a d) = 700 && rm d/private'"
+    echo 'echo more >>d/f; grep old d/f; test "$(stat -c %a d/f)" = 0; test -w d/f; test ! -x d/f; rm d/f' >check
+    as_user "powercut check t --check 'sh -ex check'"
+}
+
+@test "and in one of format 1, which does not say who recorded it" {
+    need_root
+    cp "$SOURCE/tests/fixtures/format-1.trace" t && chmod 644 t
+    as_user "powercut check t --dir d --states 20 --check 'find d -type f -exec truncate -s 1 {} + && touch d/mine'"
 }
