@@ -275,6 +275,8 @@ static void split(Splitter *splitter)
         break;
     case OP_CLASS_TIMES:
     case OP_CLASS_FAILED_SYNC:
+    case OP_CLASS_NAMELESS:
+    case OP_CLASS_WRITEBACK:
     case OP_CLASS_ACK:
         break;
     }

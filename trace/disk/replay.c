@@ -180,6 +180,11 @@ static int perform(Replay *replay, Seq seq, const OpPaths *paths)
     case OP_SYNC:
     case OP_SYNCFS:
         return syncfs(root);
+    case OP_TMPFILE:
+    case OP_VOLUME:
+    case OP_SYNC_FILE_RANGE:
+        errno = ENOSYS;
+        return -1;
     case OP_ACK:
     case OP_FAILED_SYNC:
         break;

@@ -11,10 +11,13 @@ static char *path_or_former(const Trace *trace, const Tree *tree, Ino ino)
     char *path = tree_path(tree, ino);
     if (path)
         return path;
-    const Op *op = trace_op(trace, g_array_index(trace->lives, Life, ino).last_named);
+    const Life *life = &g_array_index(trace->lives, Life, ino);
+    const Op *op = trace_op(trace, life->last_named);
+    if (op->kind == OP_LINK && !op->name) /* its first name is still to come */
+        op = trace_op(trace, life->born);
     const bool by_new_name = op->replaced == ino;
     g_autofree char *parent = path_or_former(trace, tree, by_new_name ? op->new_dir : op->dir);
-    const char *name = by_new_name ? op->new_name : op->name;
+    const char *name = by_new_name ? op->new_name : (op->name ?: "(unnamed)");
     return strcmp(parent, ".") == 0 ? g_strdup(name) : g_strconcat(parent, "/", name, NULL);
 }
 
@@ -22,8 +25,8 @@ OpPaths op_paths(Cursor *cursor, Seq seq)
 {
     const Op *op = trace_op(cursor->trace, seq);
     const Tree *tree = cursor_seek(cursor, seq - 1);
-    OpPaths paths = {op_is_name(op) ? tree_entry_path(tree, op->dir, op->name)
-                                    : path_or_former(cursor->trace, tree, op->ino),
+    OpPaths paths = {op->name ? tree_entry_path(tree, op->dir, op->name)
+                              : path_or_former(cursor->trace, tree, op->ino),
                      NULL};
     if (op_has_new_name(op))
         paths.new_path = tree_entry_path(tree, op->new_dir, op->new_name);
@@ -51,7 +54,7 @@ char *op_describe(Cursor *cursor, Seq seq)
     if (op->kind == OP_ACK) {
         g_autofree char *promise = op_ack_text(op);
         g_string_append_printf(text, " \"%.200s\"", promise);
-    } else if (!op_syncs_all(op)) {
+    } else if (!op_syncs_all(op) || op->ino != INO_ROOT) {
         g_string_append_printf(text, " %s", paths.path);
     }
     if (paths.new_path)
@@ -64,7 +67,7 @@ char *op_describe(Cursor *cursor, Seq seq)
 char *op_describe_actor(const Op *op)
 {
     if (!op->pid)
-        return g_strdup("the kernel's writeback");
+        return g_strdup(op_is_sync(op) ? "some process" : "the kernel's writeback");
     g_autofree char *name = text_escape(op->actor ?: "a process", -1, ESCAPE_ONE_LINE);
     return g_strdup_printf("%s (pid %u)", name, op->pid);
 }

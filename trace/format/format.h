@@ -2,7 +2,7 @@
  *
  *   "powercut-trace\n\0", a 32-bit version, then records:
  *   RECORD_INFO, the operations that build the starting tree, RECORD_START,
- *   the recorded operations among RECORD_ACTORs, RECORD_SITEs, RECORD_END.
+ *   the recorded operations among RECORD_ACTORs and RECORD_GAPs, RECORD_SITEs, RECORD_END.
  *
  * A record is a RecordHeader, then name and new_name, each with its NUL, then `length` bytes of
  * data if has_data is 1. A file that stops before RECORD_END is a recording that was killed: it
@@ -10,8 +10,9 @@
  * lacks its first RECORD_LEAD bytes, and then only zeros. Any other checksum that does not match is
  * damage, and the trace ends before it.
  *
- * Format 1 is the same, less the kinds after OP_FAILED_SYNC and all but the first of the INFO flags.
- * It does not say who recorded, nor which zeros of the starting tree were holes. */
+ * Format 1 is the same, less the kinds after OP_FAILED_SYNC and RECORD_SITE, and all but the first
+ * of the INFO flags. It does not say who recorded, nor which zeros of the starting tree were holes.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -39,7 +40,13 @@ typedef enum {
     RECORD_ACTOR, /* from here on `pid` is called `name` */
     RECORD_END,
     RECORD_SITE, /* the call stack numbered `site` is `name`; they come last, numbered from 1 */
+    RECORD_GAP,  /* name: what the recorder did not see, as a sentence; mode: a GapKind */
 } RecordKind;
+
+typedef enum {
+    GAP_PARTIAL,    /* some states may be missing, so no search is exhaustive */
+    GAP_UNRECORDED, /* files changed that are not in the trace, so a pass would mean nothing */
+} GapKind;
 
 typedef enum {
     INFO_SEES_SYNC = 1 << 0, /* sync and syncfs were watched */

@@ -5,7 +5,8 @@
 
 #define ON_NAMES .class = OP_CLASS_NAME, .admit = admit_name_change, .apply = apply_name_change
 #define ON_RANGE .has_range = true, .describe = describe_range
-#define ON_XATTR .has_data = true, .admit = admit_xattr, .apply = apply_xattr, .describe = describe_xattr
+#define ON_XATTR                                                                                   \
+    .has_data = true, .admit = admit_xattr, .apply = apply_xattr, .describe = describe_xattr
 #define ON_INODE .admit = admit_on_inode
 
 const OpType op_types[1 << OP_KIND_BITS] = {
@@ -38,6 +39,11 @@ const OpType op_types[1 << OP_KIND_BITS] = {
                         .describe = describe_failed_sync},
     [OP_SETXATTR] = {"setxattr", OP_CLASS_ATTRIBUTE, ON_XATTR},
     [OP_REMOVEXATTR] = {"removexattr", OP_CLASS_ATTRIBUTE, ON_XATTR},
+    [OP_TMPFILE] = {"tmpfile", OP_CLASS_NAMELESS, .makes_inode = true, .admit = admit_tmpfile,
+                    .apply = apply_tmpfile},
+    [OP_VOLUME] = {"volume", OP_CLASS_NAME, .makes_inode = true, .has_data = true,
+                   .admit = admit_volume, .apply = apply_volume},
+    [OP_SYNC_FILE_RANGE] = {"sync_file_range", OP_CLASS_WRITEBACK, ON_RANGE, .admit = admit_range},
 };
 
 OpKind op_kind_named(const char *name)

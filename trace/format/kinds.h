@@ -8,8 +8,8 @@ typedef void OpApply(Tree *tree, const Op *op);
 typedef void OpDescribe(GString *text, const Op *op);
 
 /* names.c */
-OpAdmit admit_name_change;
-OpApply apply_name_change;
+OpAdmit admit_name_change, admit_tmpfile, admit_volume;
+OpApply apply_name_change, apply_tmpfile, apply_volume;
 
 /* content.c */
 OpAdmit admit_write, admit_ack, admit_truncate, admit_fallocate, admit_range, admit_failed_sync;

@@ -80,6 +80,8 @@ static int admit_new_name(const Tree *tree, const Op *op, const Inode *inode)
     const int refusal = admit_name(tree, op->new_dir, op->new_name);
     if (refusal)
         return refusal;
+    if (tree_inode(tree, op->new_dir)->volume != inode->volume)
+        return EXDEV;
     const Ino target = tree_lookup(tree, op->new_dir, op->new_name);
     if (op->kind == OP_LINK)
         return target ? EEXIST : (S_ISDIR(inode->mode) ? EPERM : 0);
@@ -93,8 +95,18 @@ static int admit_new_name(const Tree *tree, const Op *op, const Inode *inode)
     return target ? admit_removal(tree_inode(tree, target), S_ISDIR(inode->mode)) : 0;
 }
 
+static int admit_first_link(const Tree *tree, const Op *op)
+{
+    const Inode *inode = op->ino > INO_ACKS ? tree_inode(tree, op->ino) : NULL;
+    if (!inode || inode->name_count || !S_ISREG(inode->mode) || op->dir)
+        return ENOENT;
+    return admit_new_name(tree, op, inode);
+}
+
 int admit_name_change(const Tree *tree, const Op *op)
 {
+    if (op->kind == OP_LINK && !op->name)
+        return admit_first_link(tree, op);
     const int refusal = admit_name(tree, op->dir, op->name);
     if (refusal)
         return refusal;
@@ -107,17 +119,54 @@ int admit_name_change(const Tree *tree, const Op *op)
                                : admit_removal(inode, op->kind == OP_RMDIR);
 }
 
+int admit_tmpfile(const Tree *tree, const Op *op)
+{
+    const bool is_sound = op->ino == tree->last_ino + 1 && S_ISREG(op->mode) &&
+                          op->mode <= (S_IFMT | ALLPERMS) && !op->length;
+    return admit_name(tree, op->dir, "any") ?: (is_sound ? 0 : EINVAL);
+}
+
+int admit_volume(const Tree *tree, const Op *op)
+{
+    g_autofree char *canonical =
+        op->name && name_is_volume(op->name) ? g_canonicalize_filename(op->name, NULL) : NULL;
+    if (g_strcmp0(canonical, op->name) != 0 || !canonical || strlen(canonical) < 2 ||
+        canonical[1] == '/' || op->dir != INO_ROOT || op->ino != tree->last_ino + 1 ||
+        !S_ISDIR(op->mode) || op->mode > (S_IFMT | ALLPERMS) || op->length >= PATH_MAX)
+        return EINVAL;
+    return map_get(tree_inode(tree, INO_ROOT)->entries, entry_key(op->name)) ? EEXIST : 0;
+}
+
+static Inode *make_inode(Tree *tree, const Op *op)
+{
+    const Ino volume = tree_inode(tree, op->dir)->volume;
+    Inode *inode = tree_modify(tree, op->ino, op->time);
+    inode->mode = op->mode;
+    inode->uid = op->uid;
+    inode->gid = op->gid;
+    inode->atime = op->time;
+    inode->volume = volume;
+    tree->last_ino = op->ino;
+    return inode;
+}
+
+void apply_tmpfile(Tree *tree, const Op *op)
+{
+    make_inode(tree, op);
+}
+
+void apply_volume(Tree *tree, const Op *op)
+{
+    make_inode(tree, op)->volume = op->ino;
+    tree_set_entry(tree, INO_ROOT, op->name, op->ino);
+}
+
 void apply_name_change(Tree *tree, const Op *op)
 {
     if (op_makes_inode(op)) {
-        Inode *inode = tree_modify(tree, op->ino, op->time);
-        inode->mode = op->mode;
-        inode->uid = op->uid;
-        inode->gid = op->gid;
-        inode->atime = op->time;
+        Inode *inode = make_inode(tree, op);
         inode->size = op->length;
         extents_put(&inode->content, (Range){0, op->length}, op->data);
-        tree->last_ino = op->ino;
     }
     const Ino displaced =
         op_has_new_name(op) ? tree_lookup(tree, op->new_dir, op->new_name) : INO_NONE;

@@ -19,7 +19,7 @@ typedef enum {
     OP_CREATE = 1, /* dir, name, ino, mode, uid, gid; a file, a FIFO or a socket */
     OP_MKDIR,      /* as create */
     OP_SYMLINK,    /* as create; data and length are the target */
-    OP_LINK,       /* ino, its name (dir, name), new_dir, new_name */
+    OP_LINK,       /* ino, its name (dir, name) unless it has none, new_dir, new_name */
     OP_UNLINK,     /* ino, dir, name */
     OP_RMDIR,      /* as unlink */
     OP_RENAME,     /* as link */
@@ -35,11 +35,14 @@ typedef enum {
     OP_DSYNC,      /* ino, offset, length: the end of an O_DSYNC write; mode is 1 for O_SYNC */
     OP_MSYNC,      /* ino, offset, length */
     OP_SYNC,
-    OP_SYNCFS,
+    OP_SYNCFS,      /* ino is the root of its volume */
     OP_ACK,         /* as a write at the end of INO_ACKS */
     OP_FAILED_SYNC, /* ino, error, and the offset and length that it should have covered */
     OP_SETXATTR,    /* ino; data and length are the attribute's name, a NUL, and its value */
     OP_REMOVEXATTR, /* the same, with no value */
+    OP_TMPFILE,     /* as create, with no name */
+    OP_VOLUME, /* as mkdir in the root; data is the path of a link that leads there, if one does */
+    OP_SYNC_FILE_RANGE, /* ino, offset, length; mode has the SYNC_FILE_RANGE flags */
 } OpKind;
 
 enum { OP_KIND_BITS = 5 };
@@ -48,17 +51,19 @@ enum { OP_KIND_BITS = 5 };
  * compiler names each place where a new one needs a decision. */
 typedef enum {
     OP_CLASS_NAME,
+    OP_CLASS_NAMELESS, /* makes an inode that has no name yet */
     OP_CLASS_CONTENT,
     OP_CLASS_ATTRIBUTE,
     OP_CLASS_TIMES,
     OP_CLASS_SYNC,
     OP_CLASS_FAILED_SYNC,
+    OP_CLASS_WRITEBACK, /* starts or awaits the writing of pages, and promises nothing */
     OP_CLASS_ACK,
 } OpClass;
 
 typedef struct {
     OpKind kind;
-    uint32_t pid; /* the thread, as strace -f shows it; 0 for the kernel's own writeback */
+    uint32_t pid; /* the thread, as strace -f shows it; 0 if the kernel does not tell */
     Ino ino, dir, new_dir;
     uint32_t mode, uid, gid;
     uint64_t offset, length;
@@ -70,6 +75,7 @@ typedef struct {
     /* Not stored, but worked out when a trace is read. */
     const char *actor; /* the name of `pid` */
     Ino replaced;      /* what new_name was before */
+    Ino volume;        /* the root of the one that it is in */
     uint32_t shape;    /* equal for operations of one kind on names that differ only in numbers */
 } Op;
 

@@ -119,11 +119,17 @@ static bool accept_record(Reader *reader, unsigned kind, Op *op)
             return false;
         g_ptr_array_add(trace->sites, (void *)op->name);
         return true;
+    case RECORD_GAP:
+        if (!op->name)
+            return false;
+        ARRAY_PUSH(trace->gaps, Gap, .kind = op->mode ? GAP_UNRECORDED : GAP_PARTIAL,
+                   .sentence = op->name);
+        return true;
     case RECORD_END:
         trace->is_complete = true;
         return reader->has_started;
     default:
-        if (!op_kind_is_known(kind))
+        if (!op_kind_is_known(kind) || (kind == OP_VOLUME && reader->has_started))
             return false;
         op->kind = kind;
         op->actor = g_hash_table_lookup(reader->actors, GUINT_TO_POINTER(op->pid));
@@ -179,8 +185,8 @@ static uint32_t shape_of(const Op *op, GArray *shapes)
 {
     g_array_set_size(shapes, MAX(shapes->len, op->ino + 1));
     uint32_t *shape = &g_array_index(shapes, uint32_t, op->ino);
-    if (op_is_name(op)) {
-        g_autofree char *folded = text_fold_numbers(op->new_name ?: op->name);
+    if (op_is_name(op) || op_makes_inode(op)) {
+        g_autofree char *folded = text_fold_numbers(op->new_name ?: op->name ?: "");
         const Ino dir = op->new_name ? op->new_dir : op->dir;
         *shape = (uint32_t)HASH_OF(g_array_index(shapes, uint32_t, dir), hash_text(folded));
     }
@@ -218,8 +224,9 @@ static bool replay(Trace *trace, const Tree *base, GError **error)
         op->shape = shape_of(op, shapes);
         trace->sync_count += op_is_sync(op);
         tree_apply(&tree, op);
+        op->volume = tree_inode(&tree, op->ino)->volume;
         if (op_makes_inode(op))
-            ARRAY_PUSH(trace->lives, Life, .born = cut + 1);
+            ARRAY_PUSH(trace->lives, Life, .born = cut + 1, .last_named = cut + 1);
         if (op_is_name(op)) {
             g_array_index(trace->lives, Life, op->ino).last_named = cut + 1;
             g_array_index(trace->lives, Life, op->replaced).last_named = cut + 1;
@@ -230,12 +237,30 @@ static bool replay(Trace *trace, const Tree *base, GError **error)
     return true;
 }
 
+static bool list_volumes(Trace *trace, const Tree *base, GError **error)
+{
+    ARRAY_PUSH(trace->volumes, TraceVolume, .root = INO_ROOT, .path = trace->directory);
+    MAP_EACH (Edge, entry, tree_inode(trace_start(trace), INO_ROOT)->entries) {
+        if (!name_is_volume(entry.item->name))
+            continue;
+        const Op *birth = !base ? trace_birth(trace, entry.item->ino) : NULL;
+        ARRAY_PUSH(trace->volumes, TraceVolume, .root = entry.item->ino, .path = entry.item->name,
+                   .link = birth && birth->data
+                               ? g_strndup((const char *)birth->data, birth->length)
+                               : NULL);
+    }
+    return trace->volumes->len <= MAX_VOLUMES ||
+           fail(error, "more than the limit of %d directories", MAX_VOLUMES);
+}
+
 static Trace *trace_new(GBytes *file)
 {
     Trace *trace = g_new(Trace, 1);
     *trace = (Trace){.file = g_bytes_ref(file),
                      .recorder.groups = ARRAY_NEW(uint32_t),
                      .ops = g_array_new(false, false, sizeof(Op)),
+                     .volumes = ARRAY_NEW(TraceVolume),
+                     .gaps = ARRAY_NEW(Gap),
                      .lives = ARRAY_NEW(Life),
                      .sites = g_ptr_array_new(),
                      .snapshots = ARRAY_NEW(Tree)};
@@ -245,7 +270,8 @@ static Trace *trace_new(GBytes *file)
 Trace *trace_parse(GBytes *file, const Tree *base, GError **error)
 {
     g_autoptr(Trace) trace = trace_new(file);
-    if (!read_records(trace, READ_ALL, error) || !replay(trace, base, error))
+    if (!read_records(trace, READ_ALL, error) || !replay(trace, base, error) ||
+        !list_volumes(trace, base, error))
         return NULL;
     trace->is_complete &= !trace->damage;
     return g_steal_pointer(&trace);
@@ -307,6 +333,10 @@ void trace_free(Trace *trace)
     g_array_unref(trace->ops);
     g_bytes_unref(trace->file);
     g_array_unref(trace->recorder.groups);
+    ARRAY_EACH (TraceVolume, volume, trace->volumes)
+        g_free(volume->link);
+    g_array_unref(trace->volumes);
+    g_array_unref(trace->gaps);
     g_free(trace->damage);
     g_free(trace->path);
     g_free(trace);
@@ -320,8 +350,8 @@ bool tree_patch(Tree *tree, GBytes *patch, GError **error)
          reader.at < reader.end;) {
         RecordHeader header = {0};
         Op op;
-        const bool is_op =
-            read_record(&reader, &header, &op) == READ_RECORD && op_kind_is_known(header.kind);
+        const bool is_op = read_record(&reader, &header, &op) == READ_RECORD &&
+                           op_kind_is_known(header.kind) && header.kind != OP_VOLUME;
         op.kind = header.kind;
         if (!is_op || tree_admit(tree, &op))
             return fail(error, "damaged: a stored state does not fit its trace");

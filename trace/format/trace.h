@@ -19,6 +19,17 @@ typedef struct {
 } Credentials;
 
 typedef struct {
+    Ino root;
+    const char *path;
+    char *link; /* the path in the tree of a link that leads there; may be NULL */
+} TraceVolume;
+
+typedef struct {
+    GapKind kind;
+    const char *sentence;
+} Gap;
+
+typedef struct {
     uint32_t version;
     const char *directory, *workload;
     InfoFlags flags;
@@ -26,7 +37,7 @@ typedef struct {
     int64_t started;
     bool sees_sync;   /* sync and syncfs would have been recorded */
     bool is_complete; /* the recorder was not killed */
-    char *damage; /* NULL, or why it ends where it does though the file goes on */
+    char *damage;     /* NULL, or why it ends where it does though the file goes on */
     Hash id;          /* of everything in the file */
     Seq first, last;  /* `first` is that of the starting tree, and at most 1 */
     Ino last_ino;
@@ -34,6 +45,8 @@ typedef struct {
     uint64_t acks_size;
     char *path; /* where it can be found again; may be NULL */
     GBytes *file;
+    GArray *volumes; /* of TraceVolume; the first is `directory` */
+    GArray *gaps;    /* of Gap */
     GArray *ops;
     GPtrArray *sites;
     GArray *lives;     /* of Life, by inode */

@@ -154,8 +154,13 @@ int writer_begin(Writer *writer, const char *directory, const char *workload, In
     g_autofree gid_t *groups = g_new(gid_t, room + 1);
     const int group_count = getgroups(room, groups);
     writer->started = time_now();
-    const Op info = {.name = directory, .new_name = bounded, .time = writer->started, .mode = flags,
-                     .uid = geteuid(), .gid = getegid(), .data = (const uint8_t *)groups,
+    const Op info = {.name = directory,
+                     .new_name = bounded,
+                     .time = writer->started,
+                     .mode = flags,
+                     .uid = geteuid(),
+                     .gid = getegid(),
+                     .data = (const uint8_t *)groups,
                      .length = sizeof *groups * (size_t)MAX(group_count, 0)};
     return append(writer, &(struct iovec){&header, sizeof header}, 1)
                ?: append_record(writer, RECORD_INFO, &info);
@@ -175,6 +180,12 @@ int writer_name_site(Writer *writer, uint32_t site, const char *stack)
 {
     g_autofree char *bounded = g_strndup(stack, MAX_TEXT);
     return append_record(writer, RECORD_SITE, &(Op){.site = site, .name = bounded});
+}
+
+int writer_note_gap(Writer *writer, GapKind kind, const char *sentence)
+{
+    g_autofree char *bounded = g_strndup(sentence, MAX_TEXT);
+    return append_record(writer, RECORD_GAP, &(Op){.mode = kind, .name = bounded});
 }
 
 int writer_append_records(Writer *writer, GBytes *records)

@@ -20,6 +20,7 @@ int writer_begin(Writer *writer, const char *directory, const char *workload, In
 int writer_start(Writer *writer);
 int writer_name_actor(Writer *writer, uint32_t pid, const char *name);
 int writer_name_site(Writer *writer, uint32_t site, const char *stack);
+int writer_note_gap(Writer *writer, GapKind kind, const char *sentence);
 /* Copies in what another writer has appended. */
 int writer_append_records(Writer *writer, GBytes *records);
 /* Appends an operation that `tree` admits, and applies it. */

@@ -43,6 +43,8 @@ Tree tree_new(void)
     Tree tree = {NULL, INO_ACKS};
     tree_edit(&tree, INO_ROOT)->mode = S_IFDIR | 0755;
     tree_edit(&tree, INO_ACKS)->mode = S_IFREG | 0666;
+    tree_edit(&tree, INO_ROOT)->volume = INO_ROOT;
+    tree_edit(&tree, INO_ACKS)->volume = INO_ROOT;
     return tree;
 }
 
@@ -71,7 +73,8 @@ void inode_resize(Inode *inode, uint64_t size)
     g_assert(size <= MAX_FILE_SIZE);
     extents_put(&inode->content, (Range){size, MAX_FILE_SIZE}, NULL);
     if (size <= inode->size)
-        inode_allocate(inode, (Range){range_in_blocks((Range){0, size}).to, MAX_FILE_SIZE}, BLOCK_HOLE);
+        inode_allocate(inode, (Range){range_in_blocks((Range){0, size}).to, MAX_FILE_SIZE},
+                       BLOCK_HOLE);
     inode->size = size;
 }
 
@@ -79,12 +82,14 @@ void inode_allocate(Inode *inode, Range blocks, Allocation allocation)
 {
     g_assert(blocks.from % BLOCK_BYTES == 0 && blocks.to % BLOCK_BYTES == 0);
     uint64_t had = 0, matching = 0;
-    for (Range rest = blocks, run; !range_is_empty(run = intervals_next(inode->allocation, rest)); rest.from = run.to) {
+    for (Range rest = blocks, run; !range_is_empty(run = intervals_next(inode->allocation, rest));
+         rest.from = run.to) {
         had += run.to - run.from;
         if (intervals_at(inode->allocation, run.from) == (int32_t)allocation)
             matching += run.to - run.from;
     }
-    const uint64_t wanted = allocation == BLOCK_HOLE || range_is_empty(blocks) ? 0 : blocks.to - blocks.from;
+    const uint64_t wanted =
+        allocation == BLOCK_HOLE || range_is_empty(blocks) ? 0 : blocks.to - blocks.from;
     if (had == wanted && matching == wanted)
         return; /* the map stays shared */
     intervals_set(&inode->allocation, blocks, allocation);
@@ -115,7 +120,8 @@ Hash inode_hash_xattrs(const Inode *inode)
 {
     Hash sum = 0;
     MAP_EACH (Xattr, xattr, inode->xattrs)
-        sum += HASH_OF(hash_text(xattr.item->name), hash_bytes(xattr.item->value, xattr.item->size));
+        sum +=
+            HASH_OF(hash_text(xattr.item->name), hash_bytes(xattr.item->value, xattr.item->size));
     return sum;
 }
 
@@ -123,7 +129,8 @@ InodeDifference inode_compare(const Inode *a, const Inode *b)
 {
     const bool has_same_times =
         a->atime == b->atime && a->mtime == b->mtime && a->ctime == b->ctime;
-    const bool has_same_xattrs = a->xattrs == b->xattrs || inode_hash_xattrs(a) == inode_hash_xattrs(b);
+    const bool has_same_xattrs =
+        a->xattrs == b->xattrs || inode_hash_xattrs(a) == inode_hash_xattrs(b);
     return (a->mode == b->mode ? 0 : DIFFERS_IN_MODE) |
            (a->uid == b->uid && a->gid == b->gid ? 0 : DIFFERS_IN_OWNER) |
            (a->size == b->size ? 0 : DIFFERS_IN_SIZE) |
@@ -131,7 +138,7 @@ InodeDifference inode_compare(const Inode *a, const Inode *b)
            (a->links == b->links ? 0 : DIFFERS_IN_LINKS) |
            (a->entries == b->entries ? 0 : DIFFERS_IN_ENTRIES) |
            (has_same_times ? 0 : DIFFERS_IN_TIMES) | (has_same_xattrs ? 0 : DIFFERS_IN_XATTRS) |
- (a->allocation == b->allocation ? 0 : DIFFERS_IN_ALLOCATION);
+           (a->allocation == b->allocation ? 0 : DIFFERS_IN_ALLOCATION);
 }
 
 char *inode_text(const Inode *inode)
@@ -180,7 +187,7 @@ static void add_entry(Tree *tree, Ino dir, uint64_t key, char *name, Ino ino)
     child->name_count++;
     Inode *parent = tree_edit(tree, dir);
     *(Edge *)map_edit(&edge_type, &parent->entries, key) = (Edge){ino, g_ref_string_acquire(name)};
-    parent->subdirectory_count += is_directory;
+    parent->subdirectory_count += is_directory && !name_is_volume(name);
 }
 
 void tree_set_entry(Tree *tree, Ino dir, const char *name, Ino ino)

@@ -10,7 +10,7 @@
 typedef uint32_t Ino;
 enum { INO_NONE, INO_ROOT, INO_ACKS };
 
-enum { MAX_DEPTH = 256, BLOCK_BYTES = 4096 };
+enum { MAX_DEPTH = 256, MAX_VOLUMES = 32, BLOCK_BYTES = 4096 };
 #define MAX_FILE_SIZE ((uint64_t)1 << 44)
 
 /* Names in the root that begin so are powercut's own, and no part of a tree. */
@@ -20,6 +20,13 @@ enum { MAX_DEPTH = 256, BLOCK_BYTES = 4096 };
 static inline bool name_is_reserved(Ino dir, const char *name)
 {
     return dir == INO_ROOT && g_str_has_prefix(name, RESERVED_PREFIX);
+}
+
+/* A tree may span several filesystems, its volumes. The first is the root's. Each other is an entry
+ * of the root that has its absolute path for a name, which no lookup can find. */
+static inline bool name_is_volume(const char *name)
+{
+    return name[0] == '/';
 }
 
 static inline Range range_in_blocks(Range range)
@@ -51,13 +58,14 @@ typedef enum {
 typedef struct {
     uint32_t mode, uid, gid;
     uint32_t name_count, subdirectory_count;
+    Ino volume; /* the root of its own */
     uint64_t size;
     uint64_t allocated; /* bytes that are no hole */
     int64_t atime, mtime, ctime;
-    Extents content; /* of a file or a symbolic link */
-    Map entries;     /* of Edge, for a directory */
-    Map links;       /* of Edge */
-    Map xattrs; /* of Xattr, by entry_key */
+    Extents content;      /* of a file or a symbolic link */
+    Map entries;          /* of Edge, for a directory */
+    Map links;            /* of Edge */
+    Map xattrs;           /* of Xattr, by entry_key */
     Intervals allocation; /* an Allocation for each byte, in whole blocks */
 } Inode;
 
@@ -118,6 +126,7 @@ const Edge *tree_link_of(const Tree *tree, Ino ino);
 /* The key of a name in Inode.entries. */
 uint64_t entry_key(const char *name);
 
-/* Relative to the root, which is "."; NULL if the inode has no name. */
+/* Relative to the root, which is ".", or in another volume absolute. NULL if the inode has no name.
+ */
 char *tree_path(const Tree *tree, Ino ino);
 char *tree_entry_path(const Tree *tree, Ino dir, const char *name);
