@@ -5,6 +5,9 @@
 #include "crashgen/sandbox/isolation.h"
 #include "fs/process/blocked_call.h"
 
+/* With more, the launcher and we could each wait for the other to read. */
+enum { MAX_WAITING = 16 };
+
 /* A readlink that waits for the launcher. */
 typedef struct {
     Reply *reply;
@@ -122,7 +125,8 @@ static bool can_be_covered(const Links *links, const char *directory)
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
         if (path_is_within(kept[i], directory))
             return false;
-    return links->may_cover && !path_is_within(directory, "/proc");
+    return links->may_cover && links->waiting.length < MAX_WAITING &&
+           !path_is_within(directory, "/proc");
 }
 
 static void answer_readlink(Links *links, const Route *route, const char *target,

@@ -12,9 +12,8 @@
 #include "crashgen/sandbox/shadow.h"
 #include "util/array.h"
 
-/* The mark of a directory that we made: the sticky bit means nothing where only the owner writes.
- */
-enum { MADE_MODE = S_ISVTX | 0755 };
+/* The mark of a directory that we made: a mode that nobody would choose. */
+enum { MADE_MODE = S_ISVTX | 0715 };
 enum { ATTEMPTS = 1000, PAUSE_MICROSECONDS = 1000 };
 
 typedef struct {
@@ -52,6 +51,8 @@ static bool try_to_hold(MountPoint *point, const char *path)
     if (!is_marked(&named))
         return true;
     g_auto(Fd) lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0 && errno == EACCES) /* another user's, which we could not remove anyway */
+        return true;
     if (lock < 0 || flock(lock, LOCK_SH | LOCK_NB) != 0 || fstat(lock, &locked) != 0 ||
         stat(path, &named) != 0 || named.st_ino != locked.st_ino) {
         errno = EAGAIN;

@@ -18,7 +18,7 @@ EVERY_STATE='check t --no-reuse --jobs 2 --check'
 
 on_every_state() {
     # shellcheck disable=SC2086
-    powercut $EVERY_STATE 'sh -ex check' "$@"
+    powercut $EVERY_STATE 'sh -ex check'
 }
 
 record_files() {
@@ -87,6 +87,47 @@ END
     as_user "powercut $EVERY_STATE 'sh -ex check'"
     as_user "powercut check t --depth 2 --states 20 --check 'grep -qx real d/file && echo changed | tee d/file d/mine'"
     same "$(fingerprint real)" "$before"
+}
+
+# Sets $path to a few random steps, among names that random_links gives to things.
+random_path() {
+    local steps=(.. .. . a a b l1 l2 l3 f new d real)
+    path=${steps[RANDOM % 13]}
+    for ((step = RANDOM % 4; step > 0; step--)); do path+=/${steps[RANDOM % 13]}; done
+}
+
+random_links() {
+    local places=({d,real}{,/a,/b,/a/a} .) place name
+    mkdir -p "${places[@]}"
+    for place in "${places[@]}"; do
+        echo "$place" >"$place/f"
+        for name in l1 l2 l3; do
+            random_path
+            if ((RANDOM % 3 == 0)); then path=$PWD/${places[RANDOM % 9]}/${path%%/*}; fi
+            ln -s "$path" "$place/$name"
+        done
+    done
+}
+
+@test "among random links, a checker reads and writes what it would on the real files" {
+    for seed in $(seq "${SEEDS:-4}"); do
+        RANDOM=$seed
+        mkdir -p "$WORK/$seed/world" && cd "$WORK/$seed/world"
+        random_links
+        # The script is also run for real, so it keeps to paths that end in this world or nowhere.
+        perl -MCwd=abs_path -le 'for (@ARGV) {
+            stat; print if $!{ELOOP} or index(abs_path($_) // "$ENV{PWD}/", "$ENV{PWD}/") == 0; $! = 0 }' \
+            d{,/a,/b,/a/a}/l{1,2,3}{,/{.,a,l1,l2,l3}/{f,new,l1,l2,l3}} >../paths
+        echo 'while read -r p; do if read -r old <$p; then echo $old; fi; echo $p >$p; done <../paths 2>&1' >../check
+        powercut record d -o ../t -- touch d/recorded
+        before=$(fingerprint .)
+        powercut check ../t --db ../db --no-reuse --jobs 1 --check 'sh ../check >>../found; true'
+        same "$(fingerprint .)" "$before"
+        sh ../check >../expected || true
+        [[ $(fingerprint .) != "$before" ]]
+        head -n "$(wc -l <../expected)" ../found | diff ../expected -
+        tail -n "$(wc -l <../expected)" ../found | diff ../expected -
+    done
 }
 
 @test "readlink gives a link's true target, and a program that goes there changes nothing" {
