@@ -1,8 +1,6 @@
 #include "crashgen/sandbox/sandbox.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 
 #include "crashgen/sandbox/links.h"
 #include "crashgen/sandbox/outside.h"
@@ -10,7 +8,7 @@
 #include "fs/record/sync_watch.h"
 #include "util/interrupt.h"
 
-enum { OUTPUT_HALF = 16 << 10, SPIN_MICROSECONDS = 100 };
+enum { OUTPUT_HALF = 16 << 10 };
 
 /* One of the launcher's mounts. */
 typedef struct {
@@ -29,7 +27,6 @@ struct Sandbox {
     Outside *outside;
     World world;
     Links *links;
-    Fd load;            /* /proc/loadavg */
     Recorder *recorder; /* these two only if its runs are recorded */
     SyncWatch *watch;
     /* Of the run under way. */
@@ -172,7 +169,6 @@ Sandbox *sandbox_new(const SandboxOptions *options, GError **error)
     *sandbox = (Sandbox){
         .directory = g_strdup(options->directory),
         .launcher = LAUNCHER_NONE,
-        .load = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
         .state = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_workload(options->trace)},
         .copy = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_this_process()},
     };
@@ -200,7 +196,6 @@ void sandbox_free(Sandbox *sandbox)
     volume_clear(&sandbox->copy);
     g_clear_pointer(&sandbox->outside, outside_free);
     launcher_stop(&sandbox->launcher);
-    fd_close(&sandbox->load);
     g_free(sandbox->directory);
     g_free(sandbox);
 }
@@ -235,32 +230,7 @@ static bool hear_launcher(Sandbox *sandbox, bool *has_ended, GError **error)
     return true;
 }
 
-/* Whether the checker and this thread can each have a core, as things stand. */
-static bool has_core_to_spare(const Sandbox *sandbox)
-{
-    char load[128] = "";
-    cpu_set_t cores;
-    if (pread(sandbox->load, load, sizeof load - 1, 0) <= 0 ||
-        sched_getaffinity(0, sizeof cores, &cores) != 0)
-        return false;
-    *strchrnul(load, '/') =
-        '\0'; /* before it stands the number of running threads, with this one */
-    return strtol(strrchr(load, ' ') ?: load, NULL, 10) < CPU_COUNT(&cores);
-}
-
-/* Most of a round trip is the waking of a core, and requests come in bursts. */
-static bool await_events(struct pollfd *events, nfds_t count, bool may_spin, int patience)
-{
-    const int64_t end = g_get_monotonic_time() + SPIN_MICROSECONDS;
-    while (may_spin && g_get_monotonic_time() < end) {
-        if (poll(events, count, 0) > 0)
-            return true;
-        sched_yield();
-    }
-    return poll(events, count, patience) > 0;
-}
-
-static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, bool may_spin, GError **error)
+static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, GError **error)
 {
     enum { STATE, COPY, OUTPUT, LAUNCHER, INTERRUPT };
     const Launcher *launcher = &sandbox->launcher;
@@ -282,7 +252,7 @@ static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, bool may_spin, 
             run->has_timed_out = true;
         }
         const int patience = run->has_timed_out ? -1 : (int)MIN(left / 1000 + 1, 60000);
-        if (!await_events(events, G_N_ELEMENTS(events), may_spin, patience))
+        if (poll(events, G_N_ELEMENTS(events), patience) <= 0)
             continue;
         if ((events[STATE].revents && fs_serve_one(sandbox->state.fs) == SERVED_UNMOUNTED) ||
             (events[COPY].revents && fs_serve_one(sandbox->copy.fs) == SERVED_UNMOUNTED))
@@ -333,10 +303,8 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObse
     sandbox->observe = observe;
     sandbox->observer = observer;
     links_begin_run(sandbox->links);
-    const bool may_spin = has_core_to_spare(sandbox);
     launcher_run(&sandbox->launcher);
-    const bool ok =
-        serve_until_end(sandbox, timeout, may_spin, error) && finish_run(sandbox, error);
+    const bool ok = serve_until_end(sandbox, timeout, error) && finish_run(sandbox, error);
     sandbox->run = NULL;
     if (!ok)
         g_string_free(g_steal_pointer(&run->output), true);
