@@ -82,6 +82,9 @@ static bool can_ablate(const Ablation *ablation, GError **error)
     ARRAY_EACH (const Source, source, ablation->flags->study.sources)
         if (source->observes)
             return fail(error, "ablate takes no kernel-* model; use ext4, xfs or btrfs");
+    if (ablation->flags->confirm)
+        return fail(error,
+                    "ablate takes no --confirm: the kernel replays a trace with all its syncs");
     if (ablation->flags->study.options.shards > 1)
         return fail(error, "ablate takes no --shard: each of its answers needs a whole campaign");
     return ablation->groups->len || fail(error, "the trace has no sync to take out");

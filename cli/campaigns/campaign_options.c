@@ -2,6 +2,7 @@
 
 #include "cli/results/summary.h"
 #include "crashgen/campaign/sources.h"
+#include "crashgen/kernel/volume.h"
 #include "util/array.h"
 #include "util/interrupt.h"
 #include "util/quantity.h"
@@ -26,6 +27,7 @@ void campaign_flags_add(CampaignFlags *flags, Invocation *invocation)
                     "2 cuts the power again while the checker recovers (1)"),
         TEXT_OPTION("shard", 0, &flags->shard, "I/N",
                     "Check only the Ith of N parts of the states"),
+        FLAG_OPTION("confirm", &flags->confirm, "Replay each finding on the kernel (needs root)"),
         FLAG_OPTION("no-reuse", &flags->no_reuse,
                     "Run the checker even if all it read before is the same"));
     campaign_flags_add_kernel(flags, invocation);
@@ -40,6 +42,8 @@ void campaign_flags_add_checker(CampaignFlags *flags, Invocation *invocation)
         TEXT_OPTION("check", 0, &flags->check, "COMMAND",
                     "A shell command that exits with 0 on a good state"),
         FLAG_OPTION("check-wal", &flags->check_wal, "Check the rules of a pg_wal directory"),
+        FLAG_OPTION("share-network", &flags->share_network,
+                    "Give the checker the machine's network, not a loopback of its own"),
         TEXT_OPTION("dir", 0, &flags->dir, "DIR",
                     "Where the checker sees the state (the recorded path)"));
 }
@@ -48,9 +52,9 @@ void campaign_flags_add_kernel(CampaignFlags *flags, Invocation *invocation)
 {
     ADD_OPTIONS(invocation,
                 TEXT_OPTION("mkfs-options", 0, &flags->mkfs_options, "OPTIONS",
-                            "For a kernel model, such as '-O fast_commit'"),
+                            "For the kernel's filesystem, such as '-O fast_commit'"),
                 TEXT_OPTION("mount-options", 0, &flags->mount_options, "LIST",
-                            "For a kernel model, such as data=journal"));
+                            "For the kernel's filesystem, such as data=journal"));
 }
 
 void campaign_flags_clear(CampaignFlags *flags)
@@ -67,17 +71,22 @@ void campaign_flags_clear(CampaignFlags *flags)
 static bool resolve_models(CampaignFlags *flags, const char *list, GError **error)
 {
     g_auto(GStrv) names = cli_list("--model", list, error);
-    bool has_kernel = false;
+    bool has_kernel = flags->confirm;
     for (char **name = names; name && *name; name++) {
         Source source;
         if (!source_named(*name, &source, error) ||
             (source.is_available && !source.is_available(&source, error)))
             return false;
+        const VolumeOptions volume = {.type = source_confirming_filesystem(&source)};
+        if (flags->confirm && !cli_option(volume_is_possible(&volume, error), "--confirm", error))
+            return false;
         has_kernel |= source.observes;
         g_array_append_val(flags->study.sources, source);
     }
-    return names && (has_kernel || (!flags->mkfs_options && !flags->mount_options) ||
-                     fail(error, "--mkfs-options and --mount-options are for the kernel-* models"));
+    return names &&
+           (has_kernel || (!flags->mkfs_options && !flags->mount_options) ||
+            fail(error,
+                 "--mkfs-options and --mount-options are for the kernel-* models and --confirm"));
 }
 
 static bool resolve_checker(CampaignFlags *flags, const char *type, GError **error)
@@ -93,7 +102,8 @@ static bool resolve_checker(CampaignFlags *flags, const char *type, GError **err
                           .argument = flags->check,
                           .directory = flags->dir,
                           .timeout = G_TIME_SPAN_MINUTE,
-                          .never_reuses = flags->no_reuse};
+                          .never_reuses = flags->no_reuse,
+                          .shares_network = flags->share_network};
     return cli_duration("--timeout", flags->timeout, &spec->timeout, error);
 }
 
@@ -118,6 +128,7 @@ bool campaign_flags_resolve(CampaignFlags *flags, const Target *target, GError *
     const bool wants_all = flags->states && g_ascii_strcasecmp(flags->states, "all") == 0;
     *options = (CampaignOptions){.states = wants_all ? STATES_ALL : DEFAULT_STATES,
                                  .seed = 1,
+                                 .confirms = flags->confirm,
                                  .source_options = {.mkfs_options = flags->mkfs_options,
                                                     .mount_options = flags->mount_options}};
 

@@ -6,6 +6,7 @@
 #include "crashgen/check/registry.h"
 #include "crashgen/kernel/confirm.h"
 #include "trace/format/describe.h"
+#include "util/array.h"
 #include "util/interrupt.h"
 #include "util/text.h"
 
@@ -36,44 +37,46 @@ static void print_output(const Verdict *verdict)
         puts(output);
 }
 
-static Status check_again(Evaluator *evaluator, const Reconstruction *rebuilt,
-                          bool is_stored_checker, GError **error)
+static void print_failure(const Verdict *verdict)
 {
-    const StoredOutcome *outcome = rebuilt->outcome;
-    char digest[HASH_TEXT_SIZE];
-    evaluator_identify(evaluator, rebuilt->state);
-    if (is_stored_checker &&
-        strcmp(hash_format(rebuilt->state->digest, digest), outcome->digest) != 0)
-        return status_of(
-            fail(error, "damaged: the state that was built is not the one that was stored"));
-    g_auto(Verdict) verdict = {0};
-    if (!evaluator->checker->check(evaluator->checker, rebuilt->state, &verdict, error) ||
-        !checker_validate(evaluator->checker, error))
-        return STATUS_ERROR;
-    print_output(&verdict);
-    if (verdict.kind)
-        printf("outcome %" PRId64 " fails%s: %s\n", outcome->id, outcome->kind ? " again" : "",
-               verdict.kind);
+    g_autofree char *symptom = text_escape(verdict->symptom, -1, ESCAPE_ONE_LINE);
+    if (strcmp(verdict->symptom, verdict->kind) == 0)
+        puts(verdict->kind);
     else
-        printf("outcome %" PRId64 " passes%s\n", outcome->id, outcome->kind ? " now" : "");
-    return verdict.kind ? STATUS_FAILED_STATE : STATUS_OK;
+        printf("%s (%s)\n", verdict->kind, symptom);
 }
 
-static Status ask_kernel(Evaluator *evaluator, const Reconstruction *rebuilt,
+/* `stored` is the symptom that it should have; NULL if that is not known. */
+static Status tell_verdict(const StoredOutcome *outcome, const Verdict *verdict, const char *stored)
+{
+    print_output(verdict);
+    if (!verdict->kind) {
+        printf("outcome %" PRId64 " passes%s\n", outcome->id, outcome->kind ? " now" : "");
+        return STATUS_OK;
+    }
+    const bool has_changed = stored && strcmp(stored, verdict->symptom) != 0;
+    printf("outcome %" PRId64 " fails%s: ", outcome->id,
+           has_changed ? " in another way" : (outcome->kind ? " again" : ""));
+    print_failure(verdict);
+    if (has_changed)
+        note("its stored symptom is: %s", stored);
+    return STATUS_FAILED_STATE;
+}
+
+static Status ask_kernel(Evaluator *evaluator, const State *failure, const char *symptom,
                          const VolumeOptions *volume, GError **error)
 {
     g_auto(Confirmation) answer = {0};
-    if (!confirm_on_kernel(evaluator, rebuilt->state, volume, &answer, error) ||
-        !checker_validate(evaluator->checker, error))
+    if (!confirm_on_kernel(evaluator, failure, symptom, volume, &answer, error))
         return STATUS_ERROR;
     const KernelSearch *tried = &answer.tried;
     if (!answer.failing) {
-        printf("no real %s state failed the checker. Tried: %u replays with varied commits and "
-               "writeback, %u crash "
-               "images (%u unmountable), %u distinct states, cuts %d to %d. That does not prove it "
-               "safe.\n",
-               volume->type, tried->replays, tried->images, tried->unmountable, answer.states,
-               tried->first_cut, tried->last_cut);
+        printf(
+            "no real %s state failed in this way. Tried: %u replays with varied commits and "
+            "writeback, %u crash images (%u unmountable), %u distinct states (%u like this one), "
+            "cuts %d to %d. That does not prove it safe.\n",
+            volume->type, tried->replays, tried->images, tried->unmountable, answer.states,
+            answer.checked, tried->first_cut, tried->last_cut);
         return STATUS_OK;
     }
     print_output(&answer.verdict);
@@ -86,40 +89,69 @@ static Status ask_kernel(Evaluator *evaluator, const Reconstruction *rebuilt,
     return STATUS_FAILED_STATE;
 }
 
-static Status check_rebuilt(const Reconstruction *rebuilt, const CheckerSpec *spec,
-                            const CampaignFlags *flags, GError **error)
+static Status ask_kernels(Evaluator *evaluator, const State *failure, const char *symptom,
+                          const Study *study, GError **error)
 {
-    if (rebuilt->parent && strcmp(spec->type, "command") != 0)
-        return status_of(fail(error, "a cut in a recovery can be checked only by a command"));
-    g_autoptr(Checker) checker = checker_new(spec, reconstruction_first(rebuilt)->plan, error);
-    if (!checker)
-        return STATUS_ERROR;
-    interrupt_catch();
-    g_autoptr(GHashTable) known = verdict_cache_new();
-    g_auto(Evaluator) evaluator =
-        evaluator_new(reconstruction_first(rebuilt)->plan, checker, known);
-    if (!evaluator_check_final(&evaluator, NULL, error))
-        return STATUS_ERROR;
-    if (!flags->model)
-        return check_again(&evaluator, rebuilt, !flags->check && !flags->check_wal, error);
-    if (rebuilt->parent || rebuilt->outcome->dropped_syncs)
-        return status_of(fail(error, "--model: the kernel replays only a trace as it was recorded, "
-                                     "not one from --depth or ablate"));
     Status worst = STATUS_OK;
-    for (guint i = 0; i < flags->study.sources->len && worst != STATUS_ERROR; i++) {
-        const Source *source = &g_array_index(flags->study.sources, Source, i);
-        if (!source->observes)
-            return status_of(fail(error, "--model: repro asks only the kernel-* models; `show` "
-                                         "lists the others that allow the state"));
-        g_hash_table_remove_all(known);
-        const Status status = ask_kernel(&evaluator, rebuilt,
-                                         &(VolumeOptions){.type = source->filesystem,
-                                                          .mkfs_options = flags->mkfs_options,
-                                                          .mount_options = flags->mount_options},
-                                         error);
+    ARRAY_EACH (const Source, source, study->sources) {
+        const VolumeOptions volume = {.type = source->filesystem,
+                                      .mkfs_options = study->options.source_options.mkfs_options,
+                                      .mount_options = study->options.source_options.mount_options};
+        const Status status = ask_kernel(evaluator, failure, symptom, &volume, error);
+        if (status == STATUS_ERROR)
+            return status;
         worst = MAX(worst, status);
     }
     return worst;
+}
+
+static bool can_ask_kernels(const Reconstruction *rebuilt, const Study *study, GError **error)
+{
+    if (rebuilt->parent || rebuilt->outcome->dropped_syncs)
+        return fail(error, "--model: the kernel replays only a trace as it was recorded, not one "
+                           "from --depth or ablate");
+    ARRAY_EACH (const Source, source, study->sources)
+        if (!source->observes)
+            return fail(error, "--model: repro asks only the kernel-* models; `show` lists the "
+                               "others that allow the state");
+    return true;
+}
+
+static Status check_rebuilt(const Reconstruction *rebuilt, const CheckerSpec *spec,
+                            const CampaignFlags *flags, GError **error)
+{
+    const StoredOutcome *outcome = rebuilt->outcome;
+    const Plan *plan = reconstruction_first(rebuilt)->plan;
+    if (rebuilt->parent && strcmp(spec->type, "command") != 0)
+        return status_of(fail(error, "a cut in a recovery can be checked only by a command"));
+    if (flags->model && !can_ask_kernels(rebuilt, &flags->study, error))
+        return STATUS_ERROR;
+    g_autoptr(Checker) checker = checker_new(spec, plan, error);
+    if (!checker)
+        return STATUS_ERROR;
+    interrupt_catch();
+    const bool is_stored_checker = !flags->check && !flags->check_wal;
+    const char *stored = is_stored_checker ? outcome->symptom : NULL;
+    g_autoptr(GHashTable) cache = verdict_cache_new();
+    g_autoptr(SymptomReader) symptoms =
+        symptom_reader_new(plan->trace, symptom_detail(stored), stored ? outcome->noise : NULL);
+    g_auto(Evaluator) evaluator = evaluator_new(plan, checker, cache, symptoms);
+    char digest[HASH_TEXT_SIZE];
+    evaluator_identify(&evaluator, rebuilt->state);
+    if (is_stored_checker &&
+        strcmp(hash_format(rebuilt->state->digest, digest), outcome->digest) != 0)
+        return status_of(
+            fail(error, "damaged: the state that was built is not the one that was stored"));
+    g_auto(Verdict) final = {0};
+    g_auto(Verdict) verdict = {0};
+    if (!evaluator_check_final(&evaluator, &final, error) ||
+        !evaluator_check_for(&evaluator, rebuilt->state, stored, &verdict, error) ||
+        (!verdict.kind && !checker_validate(checker, error)))
+        return STATUS_ERROR;
+    /* Only the stored failure is worth asking the kernel about. */
+    if (flags->model && verdict.kind && (!stored || strcmp(stored, verdict.symptom) == 0))
+        return ask_kernels(&evaluator, rebuilt->state, verdict.symptom, &flags->study, error);
+    return tell_verdict(outcome, &verdict, stored);
 }
 
 static Status run(Invocation *invocation, GError **error)
@@ -156,6 +188,7 @@ static Status run(Invocation *invocation, GError **error)
     spec.directory = spec.directory ?: outcome->directory;
     spec.timeout = flags.timeout ? spec.timeout : outcome->timeout;
     spec.never_reuses = true;
+    spec.shares_network |= is_stored_checker && outcome->shares_network;
     if (is_stored_checker) {
         if (!may_run(outcome, trust, error))
             return STATUS_ERROR;

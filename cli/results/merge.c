@@ -26,6 +26,7 @@ const Command merge_command = {
     .summary = "Add other result files to this one",
     .details =
         "The shards of a campaign become one campaign, and findings with one cause become one.\n"
+        "Shards that were run again become another campaign.\n"
         "Merging a file again changes nothing. It exits with 0 once it has merged.\n\n"
         "Example:\n"
         "  powercut merge shard-*.db --db all.db\n",

@@ -32,10 +32,12 @@ bool print_campaigns(Results *results, const char *ids, Format format, GError **
 
 bool print_findings(Results *results, const char *ids, GError **error)
 {
-    g_autofree char *sql = g_strdup_printf("SELECT id AS finding, campaign, kind, states, summary "
-                                           "FROM findings WHERE campaign IN (%s) "
-                                           "ORDER BY campaign, states DESC, id LIMIT %d",
-                                           ids ?: ALL_IDS, SHOWN_FINDINGS);
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT finding, campaign, harm, states, iif(filesystems = '', 'none', filesystems) || "
+        "CASE confirmed WHEN 1 THEN ', confirmed' WHEN 0 THEN ', not confirmed' ELSE '' END "
+        "AS filesystems, summary, symptom FROM findings JOIN triage ON finding = id "
+        "WHERE campaign IN (%s) ORDER BY place LIMIT %d",
+        ids ?: ALL_IDS, SHOWN_FINDINGS);
     uint64_t rows;
     if (!results_print(results, sql, FORMAT_TABLE, &rows, error))
         return false;
@@ -53,9 +55,9 @@ bool print_overview(Results *results, Format format, GError **error)
            (format != FORMAT_TABLE || print_findings(results, NULL, error));
 }
 
-void print_explanation(Reconstruction *rebuilt, const char *results_path)
+void print_explanation(Reconstruction *rebuilt, const char *results_path, bool is_full)
 {
-    g_autoptr(GArray) paragraphs = explain(rebuilt, results_path);
+    g_autoptr(GArray) paragraphs = explain(rebuilt, results_path, is_full);
     ARRAY_EACH (const Paragraph, paragraph, paragraphs)
         for (guint i = 0; i < paragraph->lines->len; i++)
             printf("%-9s %s\n", i ? "" : paragraph->title,

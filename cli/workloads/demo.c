@@ -28,7 +28,7 @@ static Status run(Invocation *invocation, GError **error)
     if (!rebuilt)
         return STATUS_ERROR;
     puts("\nThe failure that the fewest models allow:\n");
-    print_explanation(rebuilt, invocation->db);
+    print_explanation(rebuilt, invocation->db, false);
     return STATUS_OK;
 }
 

@@ -1,92 +1,150 @@
-/* Shares a campaign's budget among its traces and, below those, among the checker's recoveries. */
+/* Shares a campaign's budget among its traces and, below those, among the checker's recoveries.
+ *
+ * Recoveries are explored level by level. So a state is first met at the least depth that it has,
+ * and all the cuts that may follow it are still to come. */
 #include "crashgen/campaign/campaign.h"
 
 #include "crashgen/campaign/exploration.h"
 #include "crashgen/check/registry.h"
-#include "crashgen/model/recipe.h"
 #include "util/array.h"
 
-enum { MAX_SIZE_BITS = 32, LEAST_PER_RECOVERY = 24 };
+enum { MAX_SIZE_BITS = 32, LEAST_PER_RECOVERY = 24, PARTS_PER_LEVEL = 3 };
 
-/* What may be spent on one trace and all below it. */
 typedef struct {
     uint64_t states, seed;
     int64_t deadline;
-    uint32_t depth;
 } Share;
 
-/* A first part of what is left of the share, `spent` states after it was given. */
-static Share part_of(Share share, uint64_t spent, uint64_t parts)
+/* The share less what the campaign has spent since it was at `spent_before`. */
+static Share rest_of(Share share, const Campaign *campaign, uint64_t spent_before)
 {
-    const int64_t now = g_get_monotonic_time();
     if (share.states != STATES_ALL)
-        share.states = (share.states - spent + parts - 1) / parts;
-    share.deadline = now + (share.deadline - now) / (int64_t)parts;
+        share.states -= MIN(share.states, campaign->spent - spent_before);
     return share;
 }
 
-static void explore(Campaign *campaign, Evaluator *evaluator, Share share, Exploration exploration,
-                    const Verdict *final);
-
-static void explore_recovery(Campaign *campaign, Evaluator *evaluator, const CheckedState *checked,
-                             Share share)
+static Share part_of(Share share, uint64_t parts)
 {
-    const Plan *plan = evaluator->plan;
-    GError *error = NULL;
-    g_autoptr(State) state = evaluator_build(
-        evaluator, checked->cut, recipe_read(plan->effects, checked->cut, checked->recipe, NULL));
-    Trace *recovery = evaluator->checker->record(evaluator->checker, state, &error);
-    g_autoptr(Effects) effects =
-        recovery ? effects_new(recovery, plan->effects->sector, &error) : NULL;
-    evaluator->runs++;
-    campaign_fail(campaign, error);
-    if (!effects || !effects_count(effects)) {
-        g_clear_pointer(&effects, effects_free);
-        g_clear_pointer(&recovery, trace_free);
-        return;
-    }
-    g_ptr_array_add(campaign->recoveries, recovery);
-    campaign->sink->add_trace(campaign->sink, recovery);
-    g_autoptr(Plan) inner_plan = plan_new(effects, plan->model);
-    g_auto(Evaluator) inner = evaluator_new(inner_plan, evaluator->checker, campaign->known);
-    explore(campaign, &inner, share, (Exploration){.parent = checked->entry}, NULL);
+    const int64_t now = g_get_monotonic_time();
+    if (share.states != STATES_ALL)
+        share.states = (share.states + parts - 1) / parts;
+    if (parts > 1)
+        share.deadline = now + (share.deadline - now) / (int64_t)parts;
+    return share;
 }
 
-/* `exploration` has only its parent and its baseline set. */
-static void explore(Campaign *campaign, Evaluator *evaluator, Share share, Exploration exploration,
-                    const Verdict *final)
+/* The passing states of one trace, on which the checker's recovery is still to be cut. */
+typedef struct {
+    const Effects *effects;
+    Effects *own_effects; /* the same, unless they are the workload's */
+    GArray *passing;
+} Frontier;
+
+static void frontier_clear(void *pointer)
+{
+    Frontier *frontier = pointer;
+    g_array_unref(frontier->passing);
+    g_clear_pointer(&frontier->own_effects, effects_free);
+}
+
+static GArray *level_new(void)
+{
+    GArray *level = ARRAY_NEW(Frontier);
+    g_array_set_clear_func(level, frontier_clear);
+    return level;
+}
+
+/* `next_level` gets the states to go on from, and is NULL at the last level. */
+static void explore(Exploration *exploration, Share share, const Verdict *final, GArray *next_level)
+{
+    Campaign *campaign = exploration->campaign;
+    Evaluator *evaluator = exploration->evaluator;
+    exploration->budget = share.states;
+    exploration->seed = share.seed;
+    exploration->deadline = share.deadline;
+    exploration->goes_deeper = next_level != NULL;
+    exploration_run(exploration, final);
+    exploration_group_failures(exploration);
+    campaign_tick(campaign, evaluator);
+    if (next_level)
+        ARRAY_PUSH(next_level, Frontier, .effects = evaluator->plan->effects,
+                   .passing = g_steal_pointer(&exploration->passing));
+}
+
+/* `first` is the evaluator of the workload's own trace. */
+static void explore_recovery(Campaign *campaign, Evaluator *first, const State *state,
+                             OutcomeNumber parent, Share share, GArray *next_level)
+{
+    GError *error = NULL;
+    g_autoptr(Trace) recovery = first->checker->record(first->checker, state, &error);
+    g_autoptr(Effects) effects =
+        recovery ? effects_new(recovery, campaign->options->sector, &error) : NULL;
+    first->runs++;
+    campaign_fail(campaign, error);
+    if (!effects || !effects_count(effects))
+        return;
+    campaign->sink->add_trace(campaign->sink, recovery);
+    g_ptr_array_add(campaign->recoveries, g_steal_pointer(&recovery));
+    g_autoptr(Plan) plan = plan_new(effects, first->plan->model);
+    g_auto(Evaluator) evaluator =
+        evaluator_new(plan, first->checker, first->cache, first->symptoms);
+    g_auto(Exploration) exploration = {
+        .campaign = campaign, .evaluator = &evaluator, .parent = parent};
+    explore(&exploration, share, NULL, next_level);
+    if (next_level)
+        ARRAY_LAST(next_level, Frontier).own_effects = g_steal_pointer(&effects);
+}
+
+static void explore_level(Campaign *campaign, Evaluator *first, const GArray *level, Share share,
+                          GArray *next_level)
 {
     const uint64_t spent_before = campaign->spent;
-    const Share own = part_of(share, 0, share.depth > 1 ? 3 : 1);
-    exploration = (Exploration){campaign,   evaluator, exploration.parent, exploration.baseline,
-                                own.states, own.seed,  own.deadline,       share.depth > 1};
-    exploration_run(&exploration, final);
-    if (!campaign_is_over(campaign))
-        campaign->proves_nothing = !checker_validate(evaluator->checker, &campaign->error);
-    exploration_group_failures(&exploration);
-    share.depth--;
-    for (guint i = 0; i < exploration.passing->len; i++) {
-        const uint64_t spent = campaign->spent - spent_before;
-        if (campaign_is_over(campaign) || spent == share.states ||
-            g_get_monotonic_time() > share.deadline) {
-            campaign->has_gaps = true;
-            break;
+    uint64_t left = 0;
+    ARRAY_EACH (const Frontier, frontier, level)
+        left += frontier->passing->len;
+    ARRAY_EACH (const Frontier, frontier, level) {
+        g_auto(Cursor) cursor = cursor_new(frontier->effects->trace);
+        ARRAY_EACH (const CheckedState, checked, frontier->passing) {
+            const Share rest = rest_of(share, campaign, spent_before);
+            if (campaign_is_over(campaign) || !rest.states ||
+                g_get_monotonic_time() > rest.deadline) {
+                campaign->has_gaps = true;
+                return;
+            }
+            /* A few states of many recoveries would miss what a fair look at some of them finds. */
+            Share own = part_of(rest, CLAMP(rest.states / LEAST_PER_RECOVERY, 1, left));
+            own.deadline = rest.deadline;
+            left--;
+            g_autoptr(State) state = checked_state_build(checked, frontier->effects, &cursor);
+            explore_recovery(campaign, first, state, checked->outcome, own, next_level);
+            campaign_tick(campaign, first);
         }
-        /* A few states of many recoveries would miss what a fair look at some of them finds. */
-        const uint64_t parts =
-            CLAMP((share.states - spent) / LEAST_PER_RECOVERY, 1, exploration.passing->len - i);
-        Share next = part_of(share, spent, parts);
-        next.deadline = share.deadline;
-        explore_recovery(campaign, evaluator, &g_array_index(exploration.passing, CheckedState, i),
-                         next);
-        campaign_tick(campaign, evaluator);
     }
-    exploration_clear(&exploration);
+}
+
+/* A level that has others below it takes a part of what is left, and the last one all. */
+static void explore_levels(Exploration *top, Share share, const Verdict *final)
+{
+    Campaign *campaign = top->campaign;
+    const uint64_t spent_before = campaign->spent;
+    g_autoptr(GArray) level = NULL;
+    for (uint32_t depth = 1; depth <= campaign->options->depth; depth++) {
+        GArray *next_level = depth < campaign->options->depth ? level_new() : NULL;
+        const Share own =
+            part_of(rest_of(share, campaign, spent_before), next_level ? PARTS_PER_LEVEL : 1);
+        if (level)
+            explore_level(campaign, top->evaluator, level, own, next_level);
+        else
+            explore(top, own, final, next_level);
+        g_clear_pointer(&level, g_array_unref);
+        level = next_level;
+    }
 }
 
 static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GError **error)
 {
     const CampaignOptions *options = campaign->options;
+    const Source *source = &options->source;
     g_autoptr(Effects) effects = effects_new(trace, options->sector, error);
     if (!effects)
         return false;
@@ -95,58 +153,80 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
                     "nothing was recorded: the workload changed no file in %s, so a campaign "
                     "would prove nothing",
                     trace->directory);
-    g_autoptr(Plan) baseline =
-        options->dropped_syncs ? plan_new(effects, options->source.model) : NULL;
+    g_autoptr(Plan) baseline = options->dropped_syncs ? plan_new(effects, source->model) : NULL;
     effects_drop_syncs(effects, options->dropped_syncs);
-    g_autoptr(Plan) plan = plan_new(effects, options->source.model);
-    if (options->states == STATES_ALL && !options->time && !options->source.observes &&
+    g_autoptr(Plan) plan = plan_new(effects, source->model);
+    if (options->states == STATES_ALL && !options->time && !source->observes &&
         search_size_bits(plan) > MAX_SIZE_BITS)
         return fail(error,
                     "--states all: under %s this trace has more than 2^%d states; give a "
                     "number, or --time",
-                    options->source.name, MAX_SIZE_BITS);
-    g_autoptr(Checker) checker = checker_new(&options->checker, plan, error);
+                    source->name, MAX_SIZE_BITS);
+    CheckerSpec spec = options->checker;
+    spec.never_reuses = campaign->caution.never_reuses;
+    g_autoptr(Checker) checker = checker_new(&spec, plan, error);
     if (!checker)
         return false;
-    if (options->depth > 1 && (!checker->record || options->source.observes))
+    if (options->depth > 1 && (!checker->record || source->observes))
         return fail(error, "--depth needs a --check command, and a model other than kernel-*");
-    g_auto(Evaluator) evaluator = evaluator_new(plan, checker, campaign->known);
+    g_autoptr(SymptomReader) symptoms =
+        symptom_reader_new(trace, campaign->caution.detail, campaign->caution.noise);
+    g_auto(Evaluator) evaluator = evaluator_new(plan, checker, campaign->cache, symptoms);
     g_auto(Verdict) final = {0};
     if (!evaluator_check_final(&evaluator, &final, error))
         return false;
     campaign->totals.operations += (uint64_t)trace->last;
     campaign->totals.syncs += trace->sync_count;
+    campaign->workload_has_acks = trace->acks_size > 0;
     campaign->sink->add_trace(campaign->sink, trace);
-    explore(campaign, &evaluator, share, (Exploration){.baseline = baseline}, &final);
-    return true;
+    g_auto(Exploration) top = {.campaign = campaign, .evaluator = &evaluator, .baseline = baseline};
+    explore_levels(&top, share, &final);
+    if (campaign_is_over(campaign) || campaign->totals.failed)
+        return true;
+    campaign->proves_nothing = !checker_validate(checker, error);
+    return !campaign->proves_nothing;
 }
 
-/* A built-in workload is recorded anew by each shard, so its traces do not count. */
 Hash campaign_identity(const CampaignOptions *options, const GPtrArray *traces)
 {
-    Hash identity = HASH_OF(options->states, options->seed, options->sector, options->depth,
-                            options->shards, traces->len);
-    const char *texts[] = {options->workload,         options->policy,
-                           options->source.name,      options->checker.type,
-                           options->checker.argument, options->dropped_syncs};
+    const Trace *trace = traces->pdata[0];
+    Hash identity = HASH_OF(options->states, options->seed, (uint64_t)options->time,
+                            options->sector, options->depth, options->shards, options->variant,
+                            traces->len, checker_identity(&options->checker, trace));
+    const char *texts[] = {PACKAGE_STRING,
+                           options->workload,
+                           options->policy,
+                           options->source.name,
+                           options->source_options.mkfs_options,
+                           options->source_options.mount_options,
+                           options->dropped_syncs};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         identity = HASH_OF(identity, hash_text(texts[i] ?: ""));
-    return HASH_OF(identity, options->policy && !options->dropped_syncs
-                                 ? 0
-                                 : ((const Trace *)traces->pdata[0])->id);
+    /* A built-in workload is recorded anew by each shard, so its traces do not count. */
+    return HASH_OF(identity, options->variant ? 0 : trace->id);
 }
 
 bool campaign_run(const CampaignOptions *options, const GPtrArray *traces, Sink *sink,
                   CampaignTotals *totals, GError **error)
 {
-    Campaign campaign = campaign_open(options, sink);
-    for (guint i = 0; i < traces->len && !campaign_is_over(&campaign); i++) {
-        const Share whole = {options->states, options->seed + i, campaign.progress.deadline,
-                             options->depth};
-        GError *failure = NULL;
-        search_trace(&campaign, traces->pdata[i], part_of(whole, campaign.spent, traces->len - i),
-                     &failure);
-        campaign_fail(&campaign, failure);
+    Caution caution = {.jobs = options->jobs,
+                       .never_reuses = options->checker.never_reuses,
+                       .noise = g_intern_static_string("")};
+    for (;;) {
+        Campaign campaign = campaign_open(options, caution, sink);
+        for (guint i = 0; i < traces->len && !campaign_is_over(&campaign); i++) {
+            const Share whole = {.states = options->states,
+                                 .seed = options->seed + i,
+                                 .deadline = campaign.progress.deadline};
+            GError *failure = NULL;
+            search_trace(&campaign, traces->pdata[i],
+                         part_of(rest_of(whole, &campaign, 0), traces->len - i), &failure);
+            campaign_fail(&campaign, failure);
+        }
+        const bool ok = campaign_close(&campaign, error);
+        *totals = campaign.totals;
+        if (!ok || !campaign.starts_again)
+            return ok;
+        caution = campaign.caution;
     }
-    return campaign_close(&campaign, totals, error);
 }

@@ -16,6 +16,8 @@ typedef struct {
     GTimeSpan time; /* 0 for no limit */
     uint32_t jobs, sector, depth;
     uint32_t shard, shards;    /* from 1 */
+    bool confirms;             /* each finding, on the kernel */
+    Hash variant;              /* of the options that a built-in workload was recorded with */
     const char *dropped_syncs; /* as for effects_drop_syncs */
 } CampaignOptions;
 

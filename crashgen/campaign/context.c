@@ -5,13 +5,19 @@
 
 enum { SAVE_INTERVAL = 5 * CAMPAIGN_TICK };
 
-Campaign campaign_open(const CampaignOptions *options, Sink *sink)
+Campaign campaign_open(const CampaignOptions *options, Caution caution, Sink *sink)
 {
     const int64_t now = g_get_monotonic_time();
     return (Campaign){
         .sink = sink,
         .options = options,
-        .known = verdict_cache_new(),
+        .caution = caution,
+        .totals = {.jobs = caution.jobs},
+        .cache = verdict_cache_new(),
+        .digests = hash_table_new(NULL),
+        .outcomes = hash_table_new(NULL),
+        .symptoms = g_hash_table_new(NULL, NULL),
+        .repeated = g_hash_table_new(NULL, NULL),
         .findings = findings_new(),
         .recoveries = g_ptr_array_new_with_free_func((GDestroyNotify)trace_free),
         .progress = {.label = g_strjoin(" ", options->source.name, options->policy, NULL),
@@ -25,15 +31,20 @@ Campaign campaign_open(const CampaignOptions *options, Sink *sink)
 
 void campaign_fail(Campaign *campaign, GError *error)
 {
-    if (campaign->error || interrupt_signal())
+    if (campaign_is_over(campaign))
         g_clear_error(&error);
     else
         campaign->error = error;
 }
 
+bool campaign_is_void(const Campaign *campaign)
+{
+    return campaign->error || campaign->starts_again;
+}
+
 bool campaign_is_over(const Campaign *campaign)
 {
-    return campaign->error || interrupt_signal();
+    return campaign_is_void(campaign) || interrupt_signal();
 }
 
 void campaign_save(Campaign *campaign, SaveUrgency urgency)
@@ -45,16 +56,19 @@ void campaign_save(Campaign *campaign, SaveUrgency urgency)
     campaign->next_save = g_get_monotonic_time() + SAVE_INTERVAL;
 }
 
-bool campaign_close(Campaign *campaign, CampaignTotals *totals, GError **error)
+bool campaign_close(Campaign *campaign, GError **error)
 {
     campaign->totals.exhaustive = !campaign->has_gaps && !campaign_is_over(campaign);
-    if (campaign->proves_nothing || !campaign->totals.operations)
-        campaign->sink->discard(campaign->sink);
+    progress_erase();
+    if (campaign->starts_again || campaign->proves_nothing || !campaign->totals.operations)
+        campaign->sink->discard(campaign->sink, campaign->starts_again);
     else
         campaign_save(campaign, SAVE_LAST);
-    progress_erase();
-    *totals = campaign->totals;
-    g_hash_table_unref(campaign->known);
+    g_hash_table_unref(campaign->cache);
+    g_hash_table_unref(campaign->digests);
+    g_hash_table_unref(campaign->outcomes);
+    g_hash_table_unref(campaign->symptoms);
+    g_hash_table_unref(campaign->repeated);
     findings_free(campaign->findings);
     g_ptr_array_unref(campaign->recoveries);
     g_free(campaign->progress.label);
@@ -74,31 +88,53 @@ void campaign_tick(Campaign *campaign, Evaluator *evaluator)
     campaign->progress.done = campaign->totals.states;
     campaign->progress.failed = campaign->totals.failed;
     progress_show(&campaign->progress);
-    if (now >= campaign->next_save && !campaign->error)
+    if (now >= campaign->next_save && !campaign_is_void(campaign))
         campaign_save(campaign, SAVE_IF_FREE);
 }
 
-void campaign_enter(Campaign *campaign, const Effects *effects, const State *state,
-                    CacheEntry *entry, const char *output, const CacheEntry *parent)
+static Hash outcome_key(Hash digest, const char *symptom)
 {
-    const char *kind = entry->verdict.kind;
-    if (!entry->outcome) {
-        entry->outcome = (OutcomeNumber)++campaign->totals.states;
-        campaign->totals.failed += kind != NULL;
+    return HASH_OF(digest, GPOINTER_TO_SIZE(symptom));
+}
+
+bool campaign_has_outcome(const Campaign *campaign, const State *state, const char *symptom)
+{
+    const Hash key = outcome_key(state->digest, symptom);
+    return g_hash_table_contains(campaign->outcomes, &key);
+}
+
+void campaign_number_outcome(Campaign *campaign, Hash digest, const char *symptom,
+                             OutcomeNumber number)
+{
+    g_hash_table_insert(campaign->outcomes, hash_key(outcome_key(digest, symptom)),
+                        GUINT_TO_POINTER(number));
+}
+
+OutcomeNumber campaign_enter(Campaign *campaign, const Effects *effects, const State *state,
+                             const Verdict *verdict, OutcomeNumber parent)
+{
+    const Hash key = outcome_key(state->digest, verdict->symptom);
+    OutcomeNumber number = GPOINTER_TO_UINT(g_hash_table_lookup(campaign->outcomes, &key));
+    if (!number) {
+        number = (OutcomeNumber)++campaign->totals.states;
+        campaign->totals.failed += verdict->kind != NULL;
+        campaign_number_outcome(campaign, state->digest, verdict->symptom, number);
+        g_hash_table_add(campaign->digests, hash_key(state->digest));
     }
-    entry->is_counted = true;
     g_autofree char *recipe = recipe_write(effects, state->losses);
-    g_autoptr(GArray) lost = kind ? losses_ops(effects, state->losses) : NULL;
-    const Outcome outcome = {.number = entry->outcome,
-                             .parent = parent ? parent->outcome : 0,
+    g_autoptr(GArray) lost = verdict->kind ? losses_ops(effects, state->losses) : NULL;
+    const Outcome outcome = {.number = number,
+                             .parent = parent,
                              .trace = effects->trace,
                              .cut = state->cut,
                              .digest = state->digest,
-                             .kind = kind,
-                             .output = output,
+                             .kind = verdict->kind,
+                             .symptom = verdict->symptom,
+                             .output = verdict->output,
                              .recipe = recipe,
                              .patch = state->patch,
                              .leads_deeper = campaign->options->depth > 1,
                              .lost = lost};
     campaign->sink->add_outcome(campaign->sink, &outcome);
+    return number;
 }

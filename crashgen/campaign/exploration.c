@@ -1,149 +1,223 @@
 /* One thread chooses and builds states, so their choice does not depend on the number of jobs.
- * Only the checking is spread over threads. */
+ * Only the checking is spread over threads.
+ *
+ * The budget counts digests, which leave times out. A *variant* has a known digest with other
+ * times, and a checker such as make may tell them apart. So a search is exhaustive only after a
+ * second sweep has checked the variants too. A sample takes in a few: the intact tree just after a
+ * time was set. */
 #include "crashgen/campaign/exploration.h"
 
+#include "crashgen/campaign/repeat.h"
 #include "crashgen/model/recipe.h"
 #include "crashgen/triage/infer.h"
 #include "util/array.h"
 #include "util/interrupt.h"
 
-enum { QUEUED_PER_JOB = 4 };
+enum {
+    QUEUED_PER_JOB = 4,
+    /* The first failure of this many symptoms is repeated at once, so that little is lost if the
+     * campaign has to start again. */
+    EARLY_REPEATS = 3,
+    STATES_PER_SAMPLED_VARIANT = 8,
+    VARIANTS_PER_STATE = 8, /* of the budget, in the second sweep */
+};
 
 typedef struct {
     State *state;
-    CacheEntry *entry;
     uint64_t order;
     Verdict verdict;
     bool is_checked;
     GError *error;
 } Job;
 
-static void check_job(const Exploration *exploration, Job *job)
+State *checked_state_build(const CheckedState *checked, const Effects *effects, Cursor *cursor)
 {
-    Checker *checker = exploration->evaluator->checker;
-    job->is_checked = !interrupt_signal() && g_get_monotonic_time() <= exploration->deadline &&
-                      checker->check(checker, job->state, &job->verdict, &job->error);
+    GArray *losses = recipe_read(effects, checked->cut, checked->recipe, NULL);
+    g_assert(losses);
+    State *state = state_new(effects, cursor, checked->cut, losses);
+    const bool is_whole = !checked->patch || state_patch(state, checked->patch, NULL);
+    g_assert(is_whole);
+    state->digest = checked->digest;
+    state->key = checked->key;
+    return state;
 }
 
-static void work(void *job, void *exploration)
+static void checked_state_clear(void *pointer)
 {
-    check_job(exploration, job);
-    g_async_queue_push(((Exploration *)exploration)->finished, job);
+    CheckedState *checked = pointer;
+    g_free(checked->recipe);
+    g_clear_pointer(&checked->patch, g_bytes_unref);
 }
 
-static void record_verdict(Exploration *exploration, State *state, CacheEntry *entry,
-                           const Verdict *verdict, uint64_t order)
+static bool is_out_of_time(const Exploration *self)
 {
-    const Plan *plan = exploration->evaluator->plan;
-    cache_entry_set(entry, verdict);
+    return g_get_monotonic_time() > self->deadline;
+}
+
+static void check_job(const Exploration *self, Job *job)
+{
+    Checker *checker = self->evaluator->checker;
+    job->is_checked =
+        !interrupt_signal() && !is_out_of_time(self) &&
+        checker->check(checker, job->state, CHECK_MAY_REUSE, &job->verdict, &job->error);
+}
+
+static void work(void *job, void *self)
+{
+    check_job(self, job);
+    g_async_queue_push(((Exploration *)self)->finished, job);
+}
+
+static void record_verdict(Exploration *self, State *state, Verdict *verdict, uint64_t order)
+{
+    Campaign *campaign = self->campaign;
+    const Plan *plan = self->evaluator->plan;
+    const CacheEntry *entry = evaluator_learn(self->evaluator, state, verdict);
+    if (campaign_has_outcome(campaign, state, verdict->symptom))
+        return;
     if (verdict->kind && state->patch) {
         g_autoptr(LossSet) set = loss_set_new(plan);
-        losses_infer(set, &exploration->evaluator->cursor, state);
+        losses_infer(set, &self->evaluator->cursor, state);
     }
-    campaign_enter(exploration->campaign, plan->effects, state, entry, verdict->output,
-                   exploration->parent);
-    if (!verdict->kind && !exploration->goes_deeper)
+    const OutcomeNumber outcome =
+        campaign_enter(campaign, plan->effects, state, verdict, self->parent);
+    if (!verdict->kind && !self->goes_deeper)
         return;
+    if (verdict->kind && campaign_meet_symptom(campaign, verdict->symptom) &&
+        g_hash_table_size(campaign->symptoms) <= EARLY_REPEATS)
+        g_array_append_val(self->to_repeat, self->failing->len);
     g_autoptr(GArray) ops = losses_ops(plan->effects, state->losses);
-    ARRAY_PUSH(verdict->kind ? exploration->failing : exploration->passing, CheckedState, entry,
-               order, verdict->kind ? failure_size(ops, state->cut) : 0, state->cut,
-               recipe_write(plan->effects, state->losses));
+    ARRAY_PUSH(verdict->kind ? self->failing : self->passing, CheckedState, .outcome = outcome,
+               .entry = entry, .order = order,
+               .size = verdict->kind ? failure_size(ops, state->cut) : 0, .cut = state->cut,
+               .digest = state->digest, .key = state->key,
+               .recipe = recipe_write(plan->effects, state->losses),
+               .patch = state->patch ? g_bytes_ref(state->patch) : NULL);
 }
 
-static void retire(Exploration *exploration, Job *job)
+static void retire(Exploration *self, Job *job)
 {
     if (job->is_checked) {
-        exploration->evaluator->runs += !job->verdict.is_reused;
-        record_verdict(exploration, job->state, job->entry, &job->verdict, job->order);
+        record_verdict(self, job->state, &job->verdict, job->order);
     } else {
-        exploration->campaign->has_gaps = true;
-        campaign_fail(exploration->campaign, job->error);
+        self->campaign->has_gaps = true;
+        campaign_fail(self->campaign, job->error);
     }
     verdict_clear(&job->verdict);
     state_free(job->state);
 }
 
-static void drain_to(Exploration *exploration, guint in_flight)
+static void drain_to(Exploration *self, guint in_flight)
 {
-    for (; exploration->in_flight > in_flight;
-         campaign_tick(exploration->campaign, exploration->evaluator)) {
-        g_autofree Job *job = g_async_queue_timeout_pop(exploration->finished, CAMPAIGN_TICK);
+    for (; self->in_flight > in_flight; campaign_tick(self->campaign, self->evaluator)) {
+        g_autofree Job *job = g_async_queue_timeout_pop(self->finished, CAMPAIGN_TICK);
         if (job) {
-            exploration->in_flight--;
-            retire(exploration, job);
+            self->in_flight--;
+            retire(self, job);
         }
     }
 }
 
-/* Every shard makes the same choices, and checks those whose digest is its own. A state that leads
- * deeper is needed by all, and a kernel's states differ from run to run. */
-static bool is_ours(const Exploration *exploration, const State *state)
+static void repeat_early_failures(Exploration *self)
 {
-    const CampaignOptions *options = exploration->campaign->options;
-    return exploration->goes_deeper || state->patch ||
+    if (!self->to_repeat->len)
+        return;
+    drain_to(self, 0);
+    ARRAY_EACH (const guint, index, self->to_repeat) {
+        g_autoptr(State) state =
+            checked_state_build(&g_array_index(self->failing, CheckedState, *index),
+                                self->evaluator->plan->effects, &self->evaluator->cursor);
+        failure_repeats(self, state);
+    }
+    g_array_set_size(self->to_repeat, 0);
+}
+
+/* Takes over the state. `known` is its verdict, if there is one already. */
+static void submit(Exploration *self, State *state, const Verdict *known)
+{
+    Job job = {.state = state, .order = self->offers};
+    if (known) {
+        job.verdict = verdict_copy(known);
+        job.is_checked = true;
+        retire(self, &job);
+    } else if (self->workers) {
+        self->in_flight++;
+        g_thread_pool_push(self->workers, g_memdup2(&job, sizeof job), NULL);
+        drain_to(self, QUEUED_PER_JOB * self->campaign->caution.jobs);
+    } else {
+        check_job(self, &job);
+        retire(self, &job);
+    }
+    repeat_early_failures(self);
+}
+
+/* Every shard makes the same choices, and checks those whose digest is its own. A state that leads
+ * deeper is needed by all, and observed states differ from run to run. */
+static bool is_ours(const Exploration *self, const State *state)
+{
+    const CampaignOptions *options = self->campaign->options;
+    return self->goes_deeper || state->patch ||
            (uint64_t)state->digest % options->shards == options->shard - 1;
 }
 
-/* `known` is the verdict, if there is one already. */
-static Offer offer_state(Exploration *exploration, State *offered, const Verdict *known)
+static bool wants_variant(const Exploration *self, const State *state)
 {
-    Campaign *campaign = exploration->campaign;
+    if (!self->evaluator->checker->reads_times || state->patch)
+        return false;
+    if (self->takes_all_variants)
+        return true;
+    return state->cut && !state->losses->len &&
+           op_class(trace_op(self->evaluator->plan->trace, state->cut)) == OP_CLASS_TIMES &&
+           self->variants * STATES_PER_SAMPLED_VARIANT < self->offers;
+}
+
+static Offer offer_state(Exploration *self, State *offered, const Verdict *known)
+{
+    Campaign *campaign = self->campaign;
     g_autoptr(State) state = offered;
-    evaluator_identify(exploration->evaluator, state);
-    campaign_tick(campaign, exploration->evaluator);
-    if (!known && (campaign_is_over(campaign) || g_get_monotonic_time() > exploration->deadline))
+    evaluator_identify(self->evaluator, state);
+    campaign_tick(campaign, self->evaluator);
+    if (!known && (campaign_is_over(campaign) || is_out_of_time(self)))
         return OFFER_STOP;
-    CacheEntry *entry = evaluator_entry(exploration->evaluator, state->digest);
-    if (entry->is_counted)
+    const bool is_variant = g_hash_table_contains(campaign->digests, &state->digest);
+    if (is_variant &&
+        (!wants_variant(self, state) || evaluator_entry(self->evaluator, state)->is_taken))
         return OFFER_SEEN;
-    if (!exploration->request.search.budget)
-        return OFFER_STOP;
-    entry->is_counted = true;
-    campaign->spent++;
-    if (!is_ours(exploration, state))
-        return OFFER_NEW;
-    if (known) {
-        record_verdict(exploration, state, entry, known, campaign->spent);
-        return OFFER_NEW;
-    }
-    Job job = {.state = g_steal_pointer(&state), .entry = entry, .order = campaign->spent};
-    if (exploration->workers) {
-        exploration->in_flight++;
-        g_thread_pool_push(exploration->workers, g_memdup2(&job, sizeof job), NULL);
-        drain_to(exploration, QUEUED_PER_JOB * campaign->options->jobs);
-    } else {
-        check_job(exploration, &job);
-        retire(exploration, &job);
-    }
-    return OFFER_NEW;
+    if (!self->request.search.budget)
+        return is_variant && !self->takes_all_variants ? OFFER_SEEN : OFFER_STOP;
+    evaluator_entry(self->evaluator, state)->is_taken = true;
+    g_hash_table_add(campaign->digests, hash_key(state->digest));
+    campaign->spent += !is_variant;
+    self->variants += is_variant;
+    self->offers++;
+    if (is_ours(self, state))
+        submit(self, g_steal_pointer(&state), known);
+    return is_variant && !self->takes_all_variants ? OFFER_SEEN : OFFER_NEW;
 }
 
 static Offer offer_losses(void *context, Seq cut, GArray *losses)
 {
-    Exploration *exploration = context;
-    if (!exploration->baseline || plan_rules_out(exploration->baseline, cut, losses))
-        return offer_state(exploration,
-                           state_new(exploration->evaluator->plan->effects,
-                                     &exploration->evaluator->cursor, cut, losses),
-                           NULL);
+    Exploration *self = context;
+    Evaluator *evaluator = self->evaluator;
+    if (!self->baseline || plan_rules_out(self->baseline, cut, losses))
+        return offer_state(
+            self, state_new(evaluator->plan->effects, &evaluator->cursor, cut, losses), NULL);
     g_array_unref(losses);
-    return campaign_is_over(exploration->campaign) || g_get_monotonic_time() > exploration->deadline
-               ? OFFER_STOP
-               : OFFER_SEEN;
+    return campaign_is_over(self->campaign) || is_out_of_time(self) ? OFFER_STOP : OFFER_SEEN;
 }
 
 /* For states that do not come from the search, which counts its own. */
-static Offer offer_and_count(Exploration *exploration, State *state, const Verdict *known)
+static Offer offer_and_count(Exploration *self, State *state, const Verdict *known)
 {
-    const Offer answer = offer_state(exploration, state, known);
-    exploration->request.search.budget -=
-        answer == OFFER_NEW && exploration->request.search.budget != STATES_ALL;
-    return exploration->request.search.budget ? answer : OFFER_STOP;
+    Search *search = &self->request.search;
+    const Offer answer = offer_state(self, state, known);
+    search->budget -= answer == OFFER_NEW && search->budget != STATES_ALL;
+    return search->budget ? answer : OFFER_STOP;
 }
 
-static Offer offer_real(void *exploration, State *state)
+static Offer offer_observed(void *self, State *state)
 {
-    return offer_and_count(exploration, state, NULL);
+    return offer_and_count(self, state, NULL);
 }
 
 static bool changes_promises(void *context, Seq seq)
@@ -152,60 +226,83 @@ static bool changes_promises(void *context, Seq seq)
     return checker_promises(checker, seq) != checker_promises(checker, seq - 1);
 }
 
-static int smallest_first(gconstpointer first, gconstpointer second)
-{
-    const CheckedState *a = first, *b = second;
-    return COMPARE(a->size, b->size) ?: COMPARE(a->order, b->order);
-}
-
 static bool adds_nothing(const Plan *plan, const Plan *baseline)
 {
     return baseline && memcmp(plan->durable_at, baseline->durable_at,
                               effects_count(plan->effects) * sizeof(Seq)) == 0;
 }
 
-void exploration_run(Exploration *exploration, const Verdict *final)
+static bool sweep_variants(Exploration *self)
 {
-    Evaluator *evaluator = exploration->evaluator;
-    const Plan *plan = evaluator->plan;
-    exploration->failing = ARRAY_NEW(CheckedState);
-    exploration->passing = ARRAY_NEW(CheckedState);
-    exploration->finished = g_async_queue_new();
-    exploration->request =
-        (SourceRequest){.offer_observed = offer_real,
-                        .options = exploration->campaign->options->source_options,
-                        .shard = exploration->campaign->options->shard};
-    exploration->request.search = (Search){.plan = plan,
-                                           .budget = exploration->budget,
-                                           .seed = exploration->seed,
-                                           .offer = offer_losses,
-                                           .changes_promises = changes_promises,
-                                           .context = exploration};
-    if (!evaluator->checker->is_quick)
-        exploration->workers = g_thread_pool_new(
-            work, exploration, (gint)exploration->campaign->options->jobs, true, NULL);
-    offer_and_count(
-        exploration,
-        state_new(plan->effects, &evaluator->cursor, plan->trace->last, ARRAY_NEW(Loss)), final);
-    const Source *source = &exploration->campaign->options->source;
-    GError *error = NULL;
-    if (!adds_nothing(plan, exploration->baseline))
-        exploration->campaign->has_gaps |= !source->run(source, &exploration->request, &error);
-    campaign_fail(exploration->campaign, error);
-    drain_to(exploration, 0);
-    if (exploration->workers)
-        g_thread_pool_free(exploration->workers, false, true);
-    g_array_sort(exploration->failing, smallest_first);
-    g_array_sort(exploration->passing, smallest_first);
+    drain_to(self, 0);
+    self->takes_all_variants = true;
+    self->request.search.budget =
+        self->budget == STATES_ALL ? STATES_ALL : self->budget * VARIANTS_PER_STATE;
+    return search_every_cut(&self->request.search);
 }
 
-void exploration_clear(Exploration *exploration)
+/* True if no state was left out. */
+static bool offer_all(Exploration *self, const Verdict *final)
 {
-    GArray *lists[] = {exploration->failing, exploration->passing};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists) && lists[i]; i++) {
-        ARRAY_EACH (CheckedState, checked, lists[i])
-            g_free(checked->recipe);
-        g_array_unref(lists[i]);
-    }
-    g_clear_pointer(&exploration->finished, g_async_queue_unref);
+    Evaluator *evaluator = self->evaluator;
+    const Plan *plan = evaluator->plan;
+    const Source *source = &self->campaign->options->source;
+    offer_and_count(
+        self, state_new(plan->effects, &evaluator->cursor, plan->trace->last, ARRAY_NEW(Loss)),
+        final);
+    if (adds_nothing(plan, self->baseline))
+        return true;
+    GError *error = NULL;
+    const bool has_every_digest = source->run(source, &self->request, &error);
+    campaign_fail(self->campaign, error);
+    return has_every_digest && (!evaluator->checker->reads_times || sweep_variants(self));
+}
+
+static int smallest_first(gconstpointer first, gconstpointer second)
+{
+    const CheckedState *a = first, *b = second;
+    return COMPARE(a->size, b->size) ?: COMPARE(a->order, b->order);
+}
+
+static GArray *checked_states_new(void)
+{
+    GArray *states = ARRAY_NEW(CheckedState);
+    g_array_set_clear_func(states, checked_state_clear);
+    return states;
+}
+
+void exploration_run(Exploration *self, const Verdict *final)
+{
+    Campaign *campaign = self->campaign;
+    g_autoptr(GAsyncQueue) finished = self->finished = g_async_queue_new();
+    g_autoptr(GArray) to_repeat = self->to_repeat = ARRAY_NEW(guint);
+    self->failing = checked_states_new();
+    self->passing = checked_states_new();
+    self->request = (SourceRequest){
+        .search = {.plan = self->evaluator->plan,
+                   .budget = self->budget,
+                   .seed = self->seed,
+                   .offer = offer_losses,
+                   .changes_promises = changes_promises,
+                   .context = self},
+        .offer_observed = offer_observed,
+        .options = campaign->options->source_options,
+        .shard = campaign->options->shard,
+    };
+    if (!self->evaluator->checker->is_quick)
+        self->workers = g_thread_pool_new(work, self, (gint)campaign->caution.jobs, true, NULL);
+    if (!offer_all(self, final))
+        campaign->has_gaps = true;
+    drain_to(self, 0);
+    repeat_early_failures(self);
+    if (self->workers)
+        g_thread_pool_free(self->workers, false, true);
+    g_array_sort(self->failing, smallest_first);
+    g_array_sort(self->passing, smallest_first);
+}
+
+void exploration_clear(Exploration *self)
+{
+    g_clear_pointer(&self->failing, g_array_unref);
+    g_clear_pointer(&self->passing, g_array_unref);
 }

@@ -1,27 +1,34 @@
-/* One exploration of a campaign: the states of one plan are chosen, checked and stored. */
+/* The search of one trace within a campaign: the states of its plan are chosen, checked and stored.
+ */
 #pragma once
 
 #include "crashgen/campaign/context.h"
 
-/* A checked state, kept small until the search is over. */
+/* Kept small until the search is over. */
 typedef struct {
-    CacheEntry *entry;
+    OutcomeNumber outcome;
+    const CacheEntry *entry;
     uint64_t order; /* of its choice */
     uint64_t size;  /* of a failure */
     Seq cut;
+    Hash digest, key;
     char *recipe;
+    GBytes *patch; /* of an observed state */
 } CheckedState;
+
+/* It comes identified, and stays the same state as long as the CheckedState lives. */
+State *checked_state_build(const CheckedState *checked, const Effects *effects, Cursor *cursor);
 
 typedef struct {
     Campaign *campaign;
     Evaluator *evaluator;
-    const CacheEntry *parent; /* for a recovery: the state that it ran on */
-    const Plan *baseline;     /* if set, only states that this plan rules out are of interest */
+    OutcomeNumber parent; /* for a recovery: the state that it ran on */
+    const Plan *baseline; /* if set, only states that this plan rules out are of interest */
     uint64_t budget, seed;
     int64_t deadline;
     bool goes_deeper;
 
-    /* What came of it: Notes, the passing ones only if it goes deeper. */
+    /* What came of it: CheckedStates, the smallest first. Passing ones only if it goes deeper. */
     GArray *failing, *passing;
 
     /* Private. */
@@ -29,6 +36,9 @@ typedef struct {
     GThreadPool *workers;
     GAsyncQueue *finished;
     guint in_flight;
+    uint64_t offers, variants; /* taken up so far; the second differ from others only in times */
+    bool takes_all_variants;
+    GArray *to_repeat; /* indexes into `failing` */
 } Exploration;
 
 /* `final` is the verdict on the final state, if that is known. */

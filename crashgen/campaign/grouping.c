@@ -1,57 +1,203 @@
-/* The end of a exploration: its failures become findings in the results. */
+/* The end of an exploration: its failures become findings. */
 #include "crashgen/campaign/exploration.h"
+#include "crashgen/campaign/repeat.h"
+#include "crashgen/kernel/confirm.h"
 #include "crashgen/model/recipe.h"
+#include "crashgen/triage/harm.h"
 #include "util/array.h"
+#include "util/interrupt.h"
 
-static bool place_failure(Exploration *exploration, LossSet *set, const CheckedState *failure,
-                          GError **error)
+/* A disturbed run may pass for one more case of a true finding, so some of those are repeated too.
+ */
+enum { SPOT_CHECKS = 4 };
+
+/* A finding's best example in this trace, which has failed again. */
+typedef struct {
+    const Finding *finding;
+    State *state;
+    OutcomeNumber outcome;
+    char *filesystems;
+} Example;
+
+typedef struct {
+    Exploration *exploration;
+    Placer placer;
+    GArray *examples;
+} Grouping;
+
+static void example_clear(void *pointer)
 {
-    Campaign *campaign = exploration->campaign;
+    Example *example = pointer;
+    state_free(example->state);
+    g_free(example->filesystems);
+}
+
+static void report(const Grouping *self, const Example *example, Confirmed confirmed)
+{
+    Sink *sink = self->exploration->campaign->sink;
+    const Finding *finding = example->finding;
+    g_autofree char *summary =
+        g_strconcat(self->exploration->parent ? "in recovery: " : "", finding->summary, NULL);
+    sink->add_finding(sink, &(FindingReport){.cause = finding->cause,
+                                             .example = example->outcome,
+                                             .kind = finding->kind,
+                                             .summary = summary,
+                                             .harm = finding->harm,
+                                             .filesystems = example->filesystems,
+                                             .noise = self->exploration->campaign->caution.noise,
+                                             .confirmed = confirmed,
+                                             .rank = finding->rank});
+}
+
+static char *find_filesystems(const Exploration *exploration, const State *state)
+{
+    if (state->patch)
+        return g_strdup(exploration->campaign->options->source.filesystem);
+    if (exploration->parent || interrupt_signal()) /* the earlier cuts would have a say too */
+        return NULL;
+    GError *error = NULL;
+    char *names = filesystems_allowing(exploration->evaluator, state, &error);
+    campaign_fail(exploration->campaign, error);
+    return names;
+}
+
+/* Takes over the state. */
+static void adopt_example(Grouping *self, const Finding *finding, State *state)
+{
+    const Exploration *exploration = self->exploration;
     Evaluator *evaluator = exploration->evaluator;
-    g_autoptr(GArray) losses =
-        recipe_read(evaluator->plan->effects, failure->cut, failure->recipe, error);
-    if (!losses)
-        return false;
-    g_autoptr(State) smallest = NULL;
-    const char *kind = failure->entry->verdict.kind;
-    const bool is_real = campaign->options->source.observes;
-    Finding *finding = is_real ? findings_place_real(campaign->findings, evaluator, set,
-                                                     failure->cut, losses, kind, &smallest)
-                               : findings_place(campaign->findings, evaluator, set, failure->cut,
-                                                losses, kind, &smallest, error);
-    if (!finding)
-        return false;
-    if (smallest) {
-        CacheEntry *entry = is_real ? failure->entry : evaluator_entry(evaluator, smallest->digest);
-        if (!is_real)
-            campaign_enter(campaign, evaluator->plan->effects, smallest, entry,
-                           entry->verdict.output, exploration->parent);
-        g_autofree char *summary =
-            g_strconcat(exploration->parent ? "in recovery: " : "", finding->summary, NULL);
-        campaign->sink->add_finding(campaign->sink, &(FindingReport){.cause = finding->cause,
-                                                                     .example = entry->outcome,
-                                                                     .kind = kind,
-                                                                     .summary = summary,
-                                                                     .size = finding->size});
+    if (!failure_repeats(exploration, state)) {
+        state_free(state);
+        return;
     }
-    campaign->sink->file_under(campaign->sink, failure->entry->outcome, finding->cause);
-    return true;
+    for (guint i = self->examples->len; i-- > 0;)
+        if (g_array_index(self->examples, Example, i).finding == finding)
+            g_array_remove_index(self->examples, i);
+    const OutcomeNumber outcome =
+        campaign_enter(exploration->campaign, evaluator->plan->effects, state,
+                       &evaluator_entry(evaluator, state)->verdict, exploration->parent);
+    ARRAY_PUSH(self->examples, Example, .finding = finding, .state = state, .outcome = outcome,
+               .filesystems = find_filesystems(exploration, state));
+    report(self, &ARRAY_LAST(self->examples, Example),
+           state->patch ? CONFIRMED_YES : CONFIRMED_UNTRIED);
+}
+
+static State *build(const Grouping *self, const CheckedState *failure)
+{
+    Evaluator *evaluator = self->exploration->evaluator;
+    return checked_state_build(failure, evaluator->plan->effects, &evaluator->cursor);
+}
+
+/* After an interrupt no checker runs, so only a failure that has been repeated can found a finding.
+ */
+static void place_failure(Grouping *self, const CheckedState *failure)
+{
+    Campaign *campaign = self->exploration->campaign;
+    if (!g_hash_table_contains(campaign->repeated, failure->entry->verdict.symptom)) {
+        /* Before it is shrunk: this may show a part of its symptom to be noise. */
+        g_autoptr(State) state = build(self, failure);
+        if (!failure_repeats(self->exploration, state))
+            return;
+    }
+    g_autoptr(GArray) losses = recipe_read(self->exploration->evaluator->plan->effects,
+                                           failure->cut, failure->recipe, NULL);
+    const Finding *finding =
+        placer_recognize(&self->placer, failure->cut, losses, failure->entry->verdict.symptom);
+    if (!finding && (!interrupt_signal() || failure->entry->is_repeated)) {
+        g_autoptr(State) state = build(self, failure);
+        State *example = NULL;
+        GError *error = NULL;
+        finding = placer_place(&self->placer, state, &example, &error);
+        campaign_fail(campaign, error);
+        if (example)
+            adopt_example(self, finding, example);
+    }
+    if (finding)
+        campaign->sink->file_under(campaign->sink, failure->outcome, finding->cause,
+                                   finding->symptom);
+}
+
+static void spot_check(const Grouping *self)
+{
+    const Exploration *exploration = self->exploration;
+    const GArray *failing = exploration->failing;
+    for (uint64_t i = 1; i <= SPOT_CHECKS; i++) {
+        const CheckedState *failure =
+            &g_array_index(failing, CheckedState, (failing->len - 1) * i / SPOT_CHECKS);
+        if (strcmp(failure->entry->verdict.kind, "timeout") == 0) /* that would take long */
+            continue;
+        g_autoptr(State) state = build(self, failure);
+        failure_repeats(exploration, state);
+    }
+}
+
+static bool has_failed_sync(const Trace *trace)
+{
+    for (Seq seq = 1; seq <= trace->last; seq++)
+        if (op_class(trace_op(trace, seq)) == OP_CLASS_FAILED_SYNC)
+            return true;
+    return false;
+}
+
+static void confirm_examples(const Grouping *self)
+{
+    Campaign *campaign = self->exploration->campaign;
+    Evaluator *evaluator = self->exploration->evaluator;
+    const CampaignOptions *options = campaign->options;
+    const VolumeOptions volume = {.type = source_confirming_filesystem(&options->source),
+                                  .mkfs_options = options->source_options.mkfs_options,
+                                  .mount_options = options->source_options.mount_options};
+    if (has_failed_sync(evaluator->plan->trace)) {
+        note("--confirm: a real filesystem cannot be made to fail a sync, so no finding was tried");
+        return;
+    }
+    ARRAY_EACH (const Example, example, self->examples) {
+        if (campaign_is_over(campaign))
+            return;
+        progress_say("%s: confirming on %s: %s", campaign->progress.label, volume.type,
+                     example->finding->summary);
+        g_auto(Confirmation) answer = {0};
+        GError *error = NULL;
+        if (confirm_on_kernel(evaluator, example->state, example->finding->symptom, &volume,
+                              &answer, &error))
+            report(self, example, answer.failing ? CONFIRMED_YES : CONFIRMED_NO);
+        campaign_fail(campaign, error);
+    }
+}
+
+static int repeated_first(gconstpointer a, gconstpointer b)
+{
+    return COMPARE(((const CheckedState *)b)->entry->is_repeated,
+                   ((const CheckedState *)a)->entry->is_repeated);
 }
 
 void exploration_group_failures(Exploration *exploration)
 {
     Campaign *campaign = exploration->campaign;
-    g_autoptr(LossSet) set =
-        exploration->failing->len ? loss_set_new(exploration->evaluator->plan) : NULL;
-    if (set && !exploration->evaluator->checker->is_quick &&
-        !campaign->error) /* shrinking may take long */
-        campaign_save(campaign, SAVE_IF_FREE);
+    Evaluator *evaluator = exploration->evaluator;
+    if (!exploration->failing->len || campaign_is_void(campaign))
+        return;
+    g_autoptr(GArray) examples = ARRAY_NEW(Example);
+    g_array_set_clear_func(examples, example_clear);
+    Grouping self = {.exploration = exploration,
+                     .placer = placer_new(campaign->findings, evaluator, exploration->baseline,
+                                          campaign->workload_has_acks),
+                     .examples = examples};
     campaign->progress.is_shrinking = true;
-    ARRAY_EACH (const CheckedState, failure, exploration->failing) {
-        if (!campaign->error)
-            place_failure(exploration, set, failure, &campaign->error);
-        campaign_tick(campaign, exploration->evaluator);
+    if (!evaluator->checker->is_quick) { /* what follows may take long */
+        campaign_save(campaign, SAVE_IF_FREE);
+        spot_check(&self);
     }
+    if (interrupt_signal())
+        g_array_sort(exploration->failing, repeated_first);
+    ARRAY_EACH (const CheckedState, failure, exploration->failing) {
+        if (!campaign_is_void(campaign))
+            place_failure(&self, failure);
+        campaign_tick(campaign, evaluator);
+    }
+    if (campaign->options->confirms && examples->len && !exploration->parent &&
+        !campaign->options->source.observes)
+        confirm_examples(&self);
     campaign->progress.is_shrinking = false;
-    campaign_tick(campaign, exploration->evaluator);
+    placer_clear(&self.placer);
 }

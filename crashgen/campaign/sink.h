@@ -2,7 +2,7 @@
  * trace is lent, and stays valid until the campaign's last save. */
 #pragma once
 
-#include "trace/format/trace.h"
+#include "crashgen/check/checker.h"
 
 /* From 1, within one campaign. 0 is none. */
 typedef uint32_t OutcomeNumber;
@@ -13,24 +13,32 @@ typedef struct {
     const Trace *trace;
     Seq cut;
     Hash digest;
-    const char *kind; /* static; NULL if it passed */
+    const char *kind, *symptom; /* both live for ever; NULL if it passed */
     const char *output, *recipe;
     GBytes *patch;     /* of an observed state, else NULL */
     bool leads_deeper; /* failures below it may need its trace */
     GArray *lost;      /* of Seq; NULL if it passed */
 } Outcome;
 
+typedef enum { CONFIRMED_UNTRIED = -1, CONFIRMED_NO, CONFIRMED_YES } Confirmed;
+
 typedef struct {
     Hash cause; /* a finding with the same one is replaced */
     OutcomeNumber example;
     const char *kind, *summary;
-    uint64_t size;
+    Harm harm;
+    const char *filesystems; /* that allow it; NULL if that is not known */
+    const char *noise;       /* the lines that its symptom leaves out; it lives for ever */
+    Confirmed confirmed;
+    uint64_t rank; /* of its example; lower is better */
+
 } FindingReport;
 
 typedef struct {
     uint64_t operations, syncs, states, checker_runs, failed;
     bool exhaustive;
     double seconds;
+    uint32_t jobs; /* that it ended with */
 } CampaignTotals;
 
 typedef enum {
@@ -44,8 +52,8 @@ struct Sink {
     void (*add_trace)(Sink *sink, const Trace *trace);
     void (*add_outcome)(Sink *sink, const Outcome *outcome);
     void (*add_finding)(Sink *sink, const FindingReport *finding);
-    void (*file_under)(Sink *sink, OutcomeNumber outcome, Hash cause);
+    void (*file_under)(Sink *sink, OutcomeNumber outcome, Hash cause, const char *symptom);
     bool (*save)(Sink *sink, const CampaignTotals *totals, SaveUrgency urgency, GError **error);
     /* Forgets all that it was given, saved or not. */
-    void (*discard)(Sink *sink);
+    void (*discard)(Sink *sink, bool starts_again);
 };

@@ -4,32 +4,64 @@
 #include "crashgen/model/plan.h"
 #include "crashgen/model/state.h"
 
+/* What a failure costs, worst first. Results store the numbers. */
+typedef enum {
+    HARM_UNKNOWN,
+    HARM_LOST,     /* what was acknowledged is not there */
+    HARM_DAMAGED,  /* it is harmed, so that the state fails whatever was promised */
+    HARM_UNUSABLE, /* the state fails, though all that came before its acks is intact */
+    HARM_EARLY,    /* it fails before the first ack */
+} Harm;
+
 typedef struct {
     const char *kind; /* of the finding, a static string; NULL if the state passed */
     char *output;
+    char *clue;          /* the part of the output that says how it failed; may be NULL */
+    int wait_status;     /* of a user's command that ended by itself, else 0 */
+    Harm harm;           /* if the checker knows */
+    const char *symptom; /* interned; set by the evaluator, and NULL if the state passed */
     bool is_reused;
 } Verdict;
+
+static inline Verdict verdict_copy(const Verdict *verdict)
+{
+    Verdict copy = *verdict;
+    copy.output = g_strdup(verdict->output);
+    copy.clue = g_strdup(verdict->clue);
+    return copy;
+}
 
 static inline void verdict_clear(Verdict *verdict)
 {
     g_clear_pointer(&verdict->output, g_free);
+    g_clear_pointer(&verdict->clue, g_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Verdict, verdict_clear)
+
+/* Whatever they printed. */
+static inline bool verdicts_end_alike(const Verdict *a, const Verdict *b)
+{
+    return g_strcmp0(a->kind, b->kind) == 0 && a->wait_status == b->wait_status;
+}
+
+typedef enum { CHECK_MAY_REUSE, CHECK_AFRESH } Freshness;
 
 typedef struct Checker Checker;
 
 struct Checker {
     /* Called from several threads at once. */
-    bool (*check)(Checker *checker, const State *state, Verdict *verdict, GError **error);
+    bool (*check)(Checker *checker, const State *state, Freshness freshness, Verdict *verdict,
+                  GError **error);
     /* What it expects at the cut beyond the acks, which is part of the state. May be NULL. */
     Hash (*promises)(const Checker *checker, Seq cut);
-    /* An error if its verdicts so far mean nothing. May be NULL. */
+    /* An error if a pass would prove nothing, going by its runs so far. May be NULL. */
     bool (*validate)(const Checker *checker, GError **error);
     /* Runs once more, and gives what it wrote as a trace that goes on from the state. May be NULL.
      */
     Trace *(*record)(Checker *checker, const State *state, GError **error);
     void (*free)(Checker *checker);
-    bool is_quick; /* a verdict costs less than handing the state to another thread */
+    bool is_quick;    /* a pure function, cheaper than handing the state to another thread */
+    bool reads_times; /* so states that differ only in their times may get different verdicts */
 };
 
 static inline void checker_free(Checker *checker)
@@ -55,6 +87,7 @@ typedef struct {
     const char *directory; /* where it sees the state; NULL for the recorded path */
     GTimeSpan timeout;
     bool never_reuses;
+    bool shares_network;
     bool is_recorded;   /* `record` will be called */
     bool ignores_times; /* it is known not to look at them, so they do not stop a reuse */
 } CheckerSpec;

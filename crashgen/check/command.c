@@ -17,25 +17,46 @@ typedef struct {
     GAsyncQueue *idle; /* of Sandbox; there come to be as many as threads */
     Reuse *reuse;
     bool is_recorded;
-    atomic_bool has_looked;
+    bool shares_network;
+    atomic_bool has_looked, has_read_acks;
 } CommandChecker;
 
 static Verdict verdict_of(const CommandChecker *self, SandboxRun *run)
 {
-    GString *output = run->output;
-    const char *kind = run->has_timed_out ? "timeout" : (run->wait_status ? "checker" : NULL);
+    g_autoptr(GString) raw = run->output;
+    char *printed = text_escape(raw->str, (gssize)raw->len, ESCAPE_NOT_UTF8);
+    if (!run->has_timed_out && !run->wait_status)
+        return (Verdict){.output = printed};
+    GString *output = g_string_new(printed);
     const char *gap = output->len && output->str[output->len - 1] != '\n' ? "\n" : "";
     if (run->has_timed_out) {
+        g_free(printed); /* how far it got is chance, and no part of the symptom */
         g_string_append_printf(output, "%s(the checker was stopped after %g s)\n", gap,
                                (double)self->timeout / G_TIME_SPAN_SECOND);
-    } else if (kind && (!output->len || !WIFEXITED(run->wait_status))) {
+        return (Verdict){.kind = "timeout", .output = g_string_free(output, false)};
+    }
+    if (!output->len || !WIFEXITED(run->wait_status)) {
         g_autofree char *end = process_describe_end(run->wait_status);
         g_string_append_printf(output, "%s(the checker %s)\n", gap, end);
     }
-    const Verdict verdict = {kind, text_escape(output->str, (gssize)output->len, ESCAPE_NOT_UTF8),
-                             false};
-    g_string_free(output, true);
-    return verdict;
+    return (Verdict){.kind = "checker",
+                     .output = g_string_free(output, false),
+                     .clue = printed,
+                     .wait_status = run->wait_status};
+}
+
+typedef struct {
+    CommandChecker *checker;
+    ReadLog *log; /* may be NULL */
+} Observer;
+
+static void observe(void *context, const Read *read)
+{
+    const Observer *observer = context;
+    if (read->ino == INO_ACKS)
+        observer->checker->has_read_acks = true;
+    if (observer->log)
+        read_log_add(observer->log, read);
 }
 
 /* The sandbox that it ran in, which the caller gives back to `idle`; NULL on an error. */
@@ -45,20 +66,23 @@ static Sandbox *run_on(CommandChecker *self, const Tree *tree, ReadLog *log, San
     const SandboxOptions options = {.directory = self->directory,
                                     .command = self->command,
                                     .trace = self->trace,
-                                    .is_recorded = self->is_recorded};
+                                    .is_recorded = self->is_recorded,
+                                    .shares_network = self->shares_network};
     Sandbox *sandbox = g_async_queue_try_pop(self->idle) ?: sandbox_new(&options, error);
-    if (sandbox &&
-        !sandbox_run(sandbox, tree, self->timeout, log ? read_log_add : NULL, log, run, error))
+    if (sandbox && !sandbox_run(sandbox, tree, self->timeout, observe,
+                                &(Observer){.checker = self, .log = log}, run, error))
         g_clear_pointer(&sandbox, sandbox_free);
     return sandbox;
 }
 
-static bool check(Checker *checker, const State *state, Verdict *verdict, GError **error)
+static bool check(Checker *checker, const State *state, Freshness freshness, Verdict *verdict,
+                  GError **error)
 {
     CommandChecker *self = (CommandChecker *)checker;
-    if (self->reuse && reuse_find(self->reuse, &state->tree, verdict))
+    Reuse *reuse = freshness == CHECK_MAY_REUSE ? self->reuse : NULL;
+    if (reuse && reuse_find(reuse, &state->tree, verdict))
         return true;
-    g_autoptr(ReadLog) log = self->reuse ? read_log_new(self->reuse, &state->tree) : NULL;
+    g_autoptr(ReadLog) log = reuse ? read_log_new(reuse, &state->tree) : NULL;
     SandboxRun run;
     Sandbox *sandbox = run_on(self, &state->tree, log, &run, error);
     if (!sandbox)
@@ -68,7 +92,7 @@ static bool check(Checker *checker, const State *state, Verdict *verdict, GError
         self->has_looked = true;
     *verdict = verdict_of(self, &run);
     if (log && !run.has_timed_out) /* it might have gone on to read more */
-        reuse_add(self->reuse, log, verdict);
+        reuse_add(reuse, log, verdict);
     return true;
 }
 
@@ -89,6 +113,9 @@ static Trace *record(Checker *checker, const State *state, GError **error)
 static bool validate(const Checker *checker, GError **error)
 {
     const CommandChecker *self = (const CommandChecker *)checker;
+    if (self->has_looked && self->has_read_acks && !self->trace->acks_size)
+        note("the checker reads $POWERCUT_ACKS, but the workload acknowledged nothing, so no "
+             "promise was tested");
     return self->has_looked ||
            fail(error,
                 "the checker never looked at the crash state, so its verdicts prove nothing; "
@@ -113,12 +140,14 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
         .checker = {.check = check,
                     .validate = validate,
                     .record = record,
-                    .free = command_checker_free},
+                    .free = command_checker_free,
+                    .reads_times = !spec->ignores_times},
         .command = g_strdup(spec->argument ?: ""),
         .directory = fs_resolve_mount_point(spec->directory ?: plan->trace->directory),
         .trace = plan->trace,
         .timeout = spec->timeout,
         .is_recorded = spec->is_recorded,
+        .shares_network = spec->shares_network,
         .idle = g_async_queue_new_full((GDestroyNotify)sandbox_free),
         .reuse = spec->never_reuses ? NULL : reuse_new(spec->ignores_times),
     };

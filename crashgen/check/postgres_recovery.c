@@ -96,6 +96,24 @@ static const char *classify(const PostgresChecker *self, const State *state, con
                                                                                       : NULL);
 }
 
+static Harm harm_of(const char *kind)
+{
+    if (strcmp(kind, "lost-commit") == 0)
+        return HARM_LOST;
+    return strcmp(kind, "no-recovery") == 0 || strcmp(kind, "timeout") == 0 ? HARM_UNUSABLE
+                                                                            : HARM_DAMAGED;
+}
+
+/* Why the server gave up, where that is what the kind means. */
+static char *first_complaint(const char *kind, const char *output)
+{
+    if (strcmp(kind, "no-recovery") != 0 && strcmp(kind, "corrupt") != 0)
+        return NULL;
+    g_autoptr(GRegex) complaint = g_regex_new("(ERROR|FATAL|PANIC):  .*", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(complaint, output, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
+}
+
 /* As an administrator would before starting the server. */
 static void make_startable(const PostgresChecker *self, Tree *tree)
 {
@@ -110,24 +128,29 @@ static void make_startable(const PostgresChecker *self, Tree *tree)
     }
 }
 
-static bool check(Checker *checker, const State *state, Verdict *verdict, GError **error)
+static bool check(Checker *checker, const State *state, Freshness freshness, Verdict *verdict,
+                  GError **error)
 {
     const PostgresChecker *self = (PostgresChecker *)checker;
     g_auto(Tree) tree = tree_fork(&state->tree);
     make_startable(self, &tree);
     g_auto(Verdict) by_rules = {0};
     g_auto(Verdict) run = {0};
-    if (!self->rules->check(self->rules, state, &by_rules, error) ||
-        !self->recovery->check(self->recovery, &(State){.tree = tree}, &run, error))
+    if (!self->rules->check(self->rules, state, freshness, &by_rules, error) ||
+        !self->recovery->check(self->recovery, &(State){.tree = tree}, freshness, &run, error))
         return false;
     g_autoptr(GString) conclusion = g_string_new(NULL);
-    const char *kind = classify(self, state, &run, conclusion) ?: by_rules.kind;
+    const char *by_recovery = classify(self, state, &run, conclusion);
+    const char *kind = by_recovery ?: by_rules.kind;
     GString *output = g_string_new(by_rules.output);
     if (kind)
         append_log(output, run.output);
     g_string_append(output, conclusion->str);
-    *verdict =
-        (Verdict){.kind = kind, .output = g_string_free(output, false), .is_reused = run.is_reused};
+    *verdict = (Verdict){.kind = kind,
+                         .output = g_string_free(output, false),
+                         .clue = by_recovery ? first_complaint(kind, run.output) : NULL,
+                         .harm = by_recovery ? harm_of(kind) : by_rules.harm,
+                         .is_reused = run.is_reused};
     return true;
 }
 
@@ -165,6 +188,7 @@ static Checker *recovery_new(const PostgresChecker *self, const CheckerSpec *spe
                                               .directory = directory,
                                               .timeout = spec->timeout,
                                               .never_reuses = spec->never_reuses,
+                                              .shares_network = true, /* it opens no socket */
                                               .ignores_times = true},
                                plan, error);
 }

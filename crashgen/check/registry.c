@@ -1,13 +1,16 @@
 #include "crashgen/check/registry.h"
 
+#include "crashgen/check/fingerprint.h"
+
 static const struct {
     const char *type;
     CheckerFactory *make;
+    Hash (*fingerprint)(const char *argument, const char *directory); /* may be NULL */
 } checkers[] = {
-    {.type = "command", .make = command_checker_new},
+    {.type = "command", .make = command_checker_new, .fingerprint = command_fingerprint},
     {.type = "check-wal", .make = wal_rules_new},
     {.type = "wal", .make = wal_recovery_new},
-    {.type = "postgres", .make = postgres_checker_new},
+    {.type = "postgres", .make = postgres_checker_new, .fingerprint = postgres_fingerprint},
 };
 
 Checker *checker_new(const CheckerSpec *spec, const Plan *plan, GError **error)
@@ -17,4 +20,14 @@ Checker *checker_new(const CheckerSpec *spec, const Plan *plan, GError **error)
             return checkers[i].make(spec, plan, error);
     error_set(error, 0, "this powercut has no checker '%s'", spec->type);
     return NULL;
+}
+
+Hash checker_identity(const CheckerSpec *spec, const Trace *trace)
+{
+    Hash files = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(checkers); i++)
+        if (strcmp(spec->type, checkers[i].type) == 0 && checkers[i].fingerprint)
+            files = checkers[i].fingerprint(spec->argument, spec->directory ?: trace->directory);
+    return HASH_OF(hash_text(spec->type), hash_text(spec->argument ?: ""), (uint64_t)spec->timeout,
+                   spec->shares_network, files);
 }

@@ -7,3 +7,6 @@ CheckerFactory command_checker_new, wal_rules_new, wal_recovery_new, postgres_ch
 
 /* The one that spec->type names. */
 CheckerFactory checker_new;
+
+/* Changes with all that is known to bear on its verdicts. */
+Hash checker_identity(const CheckerSpec *spec, const Trace *trace);

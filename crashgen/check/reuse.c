@@ -167,9 +167,8 @@ bool reuse_find(Reuse *reuse, const Tree *tree, Verdict *verdict)
         g_array_set_size(paths, paths->len - 1);
         const Place *place = g_hash_table_lookup(reuse->places, &path);
         if (place && place->verdict) {
-            *verdict = (Verdict){.kind = place->verdict->kind,
-                                 .output = g_strdup(place->verdict->output),
-                                 .is_reused = true};
+            *verdict = verdict_copy(place->verdict);
+            verdict->is_reused = true;
             return true;
         }
         for (const Step *step = place ? place->steps : NULL; step; step = step->next)
@@ -209,7 +208,5 @@ void reuse_add(Reuse *reuse, const ReadLog *log, const Verdict *verdict)
     }
     Place *end = place_at(reuse, path);
     if (!end->verdict)
-        end->verdict =
-            g_memdup2(&(Verdict){.kind = verdict->kind, .output = g_strdup(verdict->output)},
-                      sizeof *verdict);
+        end->verdict = g_memdup2((const Verdict[]){verdict_copy(verdict)}, sizeof *verdict);
 }

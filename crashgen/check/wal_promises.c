@@ -115,6 +115,8 @@ static void name_goes(Reader *reader, const Tree *tree, Ino dir, const char *nam
 
 static void read_name(Reader *reader, const Tree *tree, const Op *op)
 {
+    reader->promises->renamings +=
+        has_segment_prefix(op->name) || (op_has_new_name(op) && has_segment_prefix(op->new_name));
     if (!op_makes_inode(op) && op->kind != OP_LINK)
         name_goes(reader, tree, op->dir, op->name);
     if (op->replaced)
@@ -139,6 +141,7 @@ static void sync_segment(gpointer ino, gpointer segment_pointer, gpointer reader
         const Hash term = HASH_OF(hash_text(segment->name), op->offset, op->length,
                                   op->data ? hash_bytes(op->data, op->length) : 0);
         write->synced_at = reader->seq;
+        reader->promises->synced_writes++;
         segment->synced_sum += term;
         promise(reader, reader->seq, term);
         g_array_remove_index_fast(segment->unsynced, i);
@@ -168,6 +171,7 @@ static void read_op(Reader *reader, const Tree *tree, const Op *op)
     } else if (op->kind == OP_WRITE && segment) {
         const uint64_t high =
             segment->writes->len ? ARRAY_LAST(segment->writes, SegmentWrite).high : 0;
+        reader->promises->writes++;
         ARRAY_PUSH(segment->unsynced, guint, segment->writes->len);
         ARRAY_PUSH(segment->writes, SegmentWrite, reader->seq, SEQ_NEVER,
                    MAX(high, op_range(op).to));

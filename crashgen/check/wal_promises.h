@@ -27,6 +27,8 @@ typedef struct {
     GHashTable *by_name; /* the latest of each name */
     GPtrArray *dropped;  /* retired before they were archived */
     uint64_t segment_size;
+    uint64_t writes, synced_writes, renamings; /* the last counts names that come or go */
+
     Hash *in_force; /* by cut */
 } WalPromises;
 

@@ -56,16 +56,18 @@ static char *recover_and_compare(const WalRecovery *self, const Tree *tree)
     return NULL;
 }
 
-static bool check(Checker *checker, const State *state, Verdict *verdict, GError **error)
+static bool check(Checker *checker, const State *state, Freshness freshness, Verdict *verdict,
+                  GError **error)
 {
     const WalRecovery *self = (WalRecovery *)checker;
-    if (!self->rules->check(self->rules, state, verdict, error))
+    if (!self->rules->check(self->rules, state, freshness, verdict, error))
         return false;
     g_autofree char *loss = recover_and_compare(self, &state->tree);
     if (loss) {
         g_autofree char *by_rules = verdict->output;
         *verdict = (Verdict){.kind = verdict->kind ?: "lost-commit",
-                             .output = g_strconcat(by_rules ?: "", loss, NULL)};
+                             .output = g_strconcat(by_rules ?: "", loss, NULL),
+                             .harm = verdict->kind ? verdict->harm : HARM_LOST};
     }
     return true;
 }

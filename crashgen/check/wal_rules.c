@@ -146,14 +146,19 @@ static const struct {
     const char *kind;
     char *(*check)(const WalRules *rules, const State *state, const Edge *entry);
     bool is_about_intact; /* about the segments that should be there, not those that are */
+    Harm harm;
 } rules_in_order[] = {
-    {"lost-wal", check_segment_bytes, true},
-    {"short-segment", check_segment_size, false},
-    {"lost-status", check_segment_status, false},
-    {"unarchived", check_segment_archived, true},
+    {.kind = "lost-wal", .check = check_segment_bytes, .is_about_intact = true, .harm = HARM_LOST},
+    {.kind = "short-segment", .check = check_segment_size, .harm = HARM_UNUSABLE},
+    {.kind = "lost-status", .check = check_segment_status, .harm = HARM_UNUSABLE},
+    {.kind = "unarchived",
+     .check = check_segment_archived,
+     .is_about_intact = true,
+     .harm = HARM_LOST},
 };
 
-static bool check(Checker *checker, const State *state, Verdict *verdict, GError **error)
+static bool check(Checker *checker, const State *state, Freshness freshness, Verdict *verdict,
+                  GError **error)
 {
     const WalRules *rules = (WalRules *)checker;
     for (size_t i = 0; i < G_N_ELEMENTS(rules_in_order); i++) {
@@ -163,7 +168,9 @@ static bool check(Checker *checker, const State *state, Verdict *verdict, GError
                                ? rules_in_order[i].check(rules, state, entry.item)
                                : NULL;
             if (breach) {
-                *verdict = (Verdict){.kind = rules_in_order[i].kind, .output = breach};
+                *verdict = (Verdict){.kind = rules_in_order[i].kind,
+                                     .output = breach,
+                                     .harm = rules_in_order[i].harm};
                 return true;
             }
         }
@@ -171,13 +178,28 @@ static bool check(Checker *checker, const State *state, Verdict *verdict, GError
     char *breach = NULL;
     for (guint i = 0; !breach && i < rules->promises->dropped->len; i++)
         breach = check_awaited(state, rules->promises->dropped->pdata[i]);
-    *verdict = (Verdict){.kind = breach ? "unarchived" : NULL, .output = breach};
+    *verdict = (Verdict){.kind = breach ? "unarchived" : NULL, .output = breach, .harm = HARM_LOST};
     return true;
 }
 
 static Hash promises_at(const Checker *checker, Seq cut)
 {
     return ((const WalRules *)checker)->promises->in_force[cut];
+}
+
+static bool validate(const Checker *checker, GError **error)
+{
+    const WalRules *rules = (const WalRules *)checker;
+    const WalPromises *promises = rules->promises;
+    if (promises->writes && !promises->synced_writes)
+        return fail(
+            error,
+            "--check-wal: no write to a WAL segment was ever synced, so nothing was promised and a "
+            "pass would prove nothing. Is fsync off?%s",
+            rules->trace->sees_sync ? "" : " (`mount` cannot see sync or syncfs; `record` can.)");
+    return promises->writes || promises->renamings ||
+           fail(error, "--check-wal: the workload changed no WAL segment or status file, so a pass "
+                       "would prove nothing");
 }
 
 static void wal_rules_free(Checker *checker)
@@ -194,6 +216,7 @@ Checker *wal_rules_new(const CheckerSpec *spec, const Plan *plan, GError **error
     WalRules *rules = g_new(WalRules, 1);
     *rules = (WalRules){.checker = {.check = check,
                                     .promises = promises_at,
+                                    .validate = validate,
                                     .free = wal_rules_free,
                                     .is_quick = true},
                         .trace = plan->trace,

@@ -6,13 +6,14 @@
 
 typedef struct {
     KernelSearch tried;
-    unsigned states;
-    State *failing; /* NULL if no real state failed; its losses are inferred */
+    unsigned states, checked;
+    State *failing; /* NULL if it is not confirmed */
     Verdict verdict;
 } Confirmation;
 
-/* Looks for a real crash state, at the cuts near that of `failure`, that the checker fails. */
-bool confirm_on_kernel(Evaluator *evaluator, const State *failure, const VolumeOptions *volume,
-                       Confirmation *confirmation, GError **error);
+/* Looks for a real crash state with the same failure: one that has its acks, is damaged at a path
+ * where it is, and has its symptom. The checker runs on no other state, so this takes seconds. */
+bool confirm_on_kernel(Evaluator *evaluator, const State *failure, const char *symptom,
+                       const VolumeOptions *volume, Confirmation *confirmation, GError **error);
 void confirmation_clear(Confirmation *confirmation);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Confirmation, confirmation_clear)

@@ -177,13 +177,13 @@ static Background choose_background(const KernelSearch *search)
 {
     const Seq last = search->last_cut ?: search->effects->trace->last;
     const uint32_t seed = (uint32_t)HASH_OF(search->seed, search->replays);
-    const double rarest = MIN(0.3, 2.0 / (last - search->first_cut + 1)), busiest = 0.65;
+    const double rarest = MIN(0.3, 2.0 / (last - search->background_from + 1)), busiest = 0.65;
     const double chance = rarest * pow(busiest / rarest, (double)seed / UINT32_MAX);
     /* With all before it on disk, a sync of another file has no reason to take the suspect along.
      */
     const bool isolates_suspect = search->suspect && search->replays % 2;
     const bool is_calm = search->replays == 0 || (isolates_suspect && search->replays == 1);
-    return (Background){.first = search->first_cut,
+    return (Background){.first = search->background_from,
                         .last = last,
                         .chance = is_calm ? 0 : chance,
                         .seed = seed,

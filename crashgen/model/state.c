@@ -248,6 +248,23 @@ bool state_patch(State *state, GBytes *patch, GError **error)
     return tree_patch(&state->tree, patch, error);
 }
 
+State *state_fork(const State *state)
+{
+    State *copy = g_memdup2(state, sizeof *state);
+    g_array_ref(state->losses);
+    copy->patch = state->patch ? g_bytes_ref(state->patch) : NULL;
+    copy->tree = tree_fork(&state->tree);
+    copy->intact = tree_fork(&state->intact);
+    return copy;
+}
+
+Seq state_first_lost(const Effects *effects, const State *state)
+{
+    return state->losses->len
+               ? effect_at(effects, g_array_index(state->losses, Loss, 0).effect)->seq
+               : state->cut;
+}
+
 void state_free(State *state)
 {
     g_clear_pointer(&state->patch, g_bytes_unref);

@@ -19,15 +19,22 @@ typedef struct {
                      * are then only inferred. */
     Tree tree;
     Tree intact; /* at the cut, with nothing lost */
-    Hash digest; /* set by whoever has it judged */
+                 /* Set by the evaluator. */
+    Hash digest;
+    Hash key; /* of all that its checker can see: the digest, and perhaps the times */
 } State;
 
 /* Takes over `losses`. */
 State *state_new(const Effects *effects, Cursor *cursor, Seq cut, GArray *losses);
 /* Makes the tree `intact` with the patch, whatever the losses say. */
 bool state_patch(State *state, GBytes *patch, GError **error);
+/* One that can be changed on its own. */
+State *state_fork(const State *state);
 void state_free(State *state);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(State, state_free)
+
+/* The first operation that is lost; with nothing lost, that of the cut. */
+Seq state_first_lost(const Effects *effects, const State *state);
 
 /* The Seqs of the operations that are lost, whole or in part. */
 GArray *losses_ops(const Effects *effects, const GArray *losses);

@@ -167,12 +167,12 @@ static bool enumerate(Search *search, Odometer *odometer)
 {
     uint64_t repeats = 0;
     for (Seq cut = search->first_cut; cut <= search->last_cut; cut++) {
-        const bool has_new_promises =
-            cut == search->first_cut ||
+        const bool offers_all =
+            search->tells_times_apart || cut == search->first_cut ||
             (search->changes_promises && search->changes_promises(search->context, cut));
         do {
             decide_all(odometer, cut);
-            const bool is_new = (has_new_promises || !has_lost_last_op(odometer, cut)) &&
+            const bool is_new = (offers_all || !has_lost_last_op(odometer, cut)) &&
                                 search_offer(search, cut, loss_set_keep_rest(odometer->set));
             repeats = is_new ? 0
                              : repeats + (odometer->depth > 0) +

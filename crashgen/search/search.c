@@ -109,3 +109,11 @@ bool search_run(Search *search)
         stages[i].run(search, stages[i].share(search->budget));
     return !search->is_stopped && search_exhaustively(search);
 }
+
+bool search_every_cut(Search *search)
+{
+    g_autoptr(LossSet) set = search->set = loss_set_new(search->plan);
+    search->last_cut = search->last_cut ?: search->plan->trace->last;
+    search->tells_times_apart = true;
+    return search_exhaustively(search);
+}

@@ -24,11 +24,15 @@ typedef struct {
     LossSet *set;
     GRand *random;
     uint64_t heavy_losses;
-    bool is_stopped;
+    bool is_stopped, tells_times_apart;
 } Search;
 
 /* True if every state that the model allows was offered. */
 bool search_run(Search *search);
+
+/* Offers every state at every cut, also where only its times set it apart from one at the cut
+ * before. True if it came to the end. */
+bool search_every_cut(Search *search);
 
 /* About how many states there are at the busiest cut, as a power of two. */
 unsigned search_size_bits(const Plan *plan);

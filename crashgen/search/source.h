@@ -27,3 +27,9 @@ struct Source {
     /* Offers states until it is told to stop. True if it has offered all that there are. */
     bool (*run)(const Source *source, SourceRequest *request, GError **error);
 };
+
+/* Where the findings of its campaigns are confirmed. */
+static inline const char *source_confirming_filesystem(const Source *source)
+{
+    return source->filesystem ?: "ext4";
+}

@@ -1,22 +1,32 @@
 #include "crashgen/triage/findings.h"
 
+#include "crashgen/triage/harm.h"
 #include "crashgen/triage/shrink.h"
 #include "trace/format/describe.h"
 #include "util/array.h"
-#include "util/interrupt.h"
 #include "util/text.h"
 
-enum { MAX_PROBES = 200 };
+enum { MAX_PROBES = 200, HARM_SHIFT = 58 /* above any failure_size */ };
+
+/* A mark, with what makes the loss of its operation matter more at one cut. */
+typedef uint32_t Tag;
+enum {
+    TAG_BEFORE_ACK = 1 << 0, /* an ack followed it */
+    TAG_ABLATED = 1 << 1,    /* it would be durable but for the syncs that were taken out */
+    TAG_BITS = 2,
+};
 
 /* A set of losses that is known to lead to a finding. */
 typedef struct {
-    GArray *marks; /* of uint32_t, each once */
+    GArray *tags; /* sorted, each once */
+    bool has_acks;
+    uint64_t size; /* of the failure that showed it */
     Finding *finding;
 } Pattern;
 
 struct Findings {
     GHashTable *by_cause;
-    GHashTable *by_smallest; /* other losses can give the same state: they join its finding */
+    GHashTable *by_example; /* other losses can give the same state: they join its finding */
     GHashTable *probed;
     GArray *patterns;
 };
@@ -30,48 +40,50 @@ static void finding_free(void *finding)
 Findings *findings_new(void)
 {
     Findings *findings = g_new(Findings, 1);
-    *findings = (Findings){hash_table_new(finding_free), hash_table_new(NULL), hash_table_new(NULL),
-                           ARRAY_NEW(Pattern)};
+    *findings = (Findings){.by_cause = hash_table_new(finding_free),
+                           .by_example = hash_table_new(NULL),
+                           .probed = hash_table_new(NULL),
+                           .patterns = ARRAY_NEW(Pattern)};
     return findings;
 }
 
 void findings_free(Findings *findings)
 {
     ARRAY_EACH (Pattern, pattern, findings->patterns)
-        g_array_unref(pattern->marks);
+        g_array_unref(pattern->tags);
     g_array_unref(findings->patterns);
     g_hash_table_unref(findings->probed);
-    g_hash_table_unref(findings->by_smallest);
+    g_hash_table_unref(findings->by_example);
     g_hash_table_unref(findings->by_cause);
     g_free(findings);
 }
 
-/* The call site, if that is known. Otherwise: one sync mends every kind of change to a file's
- * content, so they share a mark. It goes by the file's name at the cut, since a temporary name may
- * be random. */
-static uint32_t mark_of(const Trace *trace, const Op *op, const Tree *intact)
+bool findings_are_outdated(const Findings *findings)
 {
-    if (trace_stack(trace, op))
-        return (uint32_t)hash_text(trace_stack(trace, op));
-    if (op_is_name(op) || op->kind == OP_CHMOD || op->kind == OP_CHOWN)
-        return op->shape;
-    g_autofree char *path = tree_path(intact, op->ino);
-    g_autofree char *folded = path ? text_fold_numbers(path) : NULL;
-    return folded ? (uint32_t)hash_text(folded) : op->shape >> OP_KIND_BITS;
+    GHashTableIter each;
+    const Finding *finding;
+    for (g_hash_table_iter_init(&each, findings->by_cause);
+         g_hash_table_iter_next(&each, NULL, (gpointer *)&finding);)
+        if (finding->symptom != finding->first_verdict->symptom)
+            return true;
+    return false;
 }
 
-/* The set of the operations' marks. */
-static GHashTable *marks_of(const Trace *trace, const Tree *intact, const GArray *ops)
+Placer placer_new(Findings *findings, Evaluator *evaluator, const Plan *baseline,
+                  bool workload_has_acks)
 {
-    GHashTable *marks = g_hash_table_new(NULL, NULL);
-    const Op *last = NULL;
-    ARRAY_EACH (const Seq, seq, ops) {
-        const Op *op = trace_op(trace, *seq);
-        if (!last || last->ino != op->ino || last->shape != op->shape || last->site != op->site)
-            g_hash_table_add(marks, GUINT_TO_POINTER(mark_of(trace, op, intact)));
-        last = op;
-    }
-    return marks;
+    return (Placer){.findings = findings,
+                    .evaluator = evaluator,
+                    .baseline = baseline,
+                    .workload_has_acks = workload_has_acks,
+                    .set = loss_set_new(evaluator->plan),
+                    .marks = marks_of_trace(evaluator->plan->trace)};
+}
+
+void placer_clear(Placer *placer)
+{
+    loss_set_free(placer->set);
+    g_free(placer->marks);
 }
 
 uint64_t failure_size(const GArray *lost_ops, Seq cut)
@@ -81,166 +93,240 @@ uint64_t failure_size(const GArray *lost_ops, Seq cut)
                : 0;
 }
 
-static const Pattern *match(const Findings *findings, GHashTable *marks, const char *kind)
+/* Some lost operations at a cut. */
+typedef struct {
+    GArray *ops;
+    GArray *tag_of_op;
+    GArray *tags; /* sorted, each once */
+    bool has_acks;
+    uint64_t size;
+} Profile;
+
+static int compare_tags(gconstpointer a, gconstpointer b)
+{
+    return COMPARE(*(const Tag *)a, *(const Tag *)b);
+}
+
+static bool has_tag(GArray *tags, Tag tag)
+{
+    return g_array_binary_search(tags, &tag, compare_tags, NULL);
+}
+
+static void add_tag(GArray *tags, Tag tag)
+{
+    if (!has_tag(tags, tag))
+        g_array_sort(g_array_append_val(tags, tag), compare_tags);
+}
+
+/* Takes over `ops`. */
+static Profile profile_of(const Placer *placer, Seq cut, GArray *ops)
+{
+    const Trace *trace = placer->evaluator->plan->trace;
+    const Seq ack = trace->acks_size ? last_ack(trace, cut) : 0;
+    const Profile profile = {.ops = ops,
+                             .tag_of_op = ARRAY_NEW(Tag),
+                             .tags = ARRAY_NEW(Tag),
+                             .has_acks = ack > 0,
+                             .size = failure_size(ops, cut)};
+    ARRAY_EACH (const Seq, seq, ops) {
+        const bool is_ablated =
+            placer->baseline && plan_op_durable_at(placer->baseline, *seq) <= cut;
+        const Tag tag = placer->marks[*seq] << TAG_BITS | (*seq < ack ? TAG_BEFORE_ACK : 0) |
+                        (is_ablated ? TAG_ABLATED : 0);
+        g_array_append_val(profile.tag_of_op, tag);
+        add_tag(profile.tags, tag);
+    }
+    return profile;
+}
+
+static void profile_clear(Profile *profile)
+{
+    g_array_unref(profile->ops);
+    g_array_unref(profile->tag_of_op);
+    g_array_unref(profile->tags);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Profile, profile_clear)
+
+static Profile profile_of_losses(const Placer *placer, Seq cut, const GArray *losses)
+{
+    return profile_of(placer, cut, losses_ops(placer->evaluator->plan->effects, losses));
+}
+
+/* A failure that is smaller than the pattern's own does not match: it makes a better example. */
+static const Pattern *match(const Findings *findings, const Profile *profile, const char *symptom)
 {
     ARRAY_EACH (const Pattern, pattern, findings->patterns) {
-        bool is_match = strcmp(pattern->finding->kind, kind) == 0;
-        ARRAY_EACH (const uint32_t, mark, pattern->marks)
-            is_match = is_match && g_hash_table_contains(marks, GUINT_TO_POINTER(*mark));
+        bool is_match = pattern->finding->symptom == symptom &&
+                        pattern->has_acks == profile->has_acks && pattern->size <= profile->size;
+        for (guint i = 0; is_match && i < pattern->tags->len; i++)
+            is_match = has_tag(profile->tags, g_array_index(pattern->tags, Tag, i));
         if (is_match)
             return pattern;
     }
     return NULL;
 }
 
-static void add_mark(gpointer mark, gpointer unused, gpointer sum)
+static Hash hash_tags(Hash salt, const GArray *tags)
 {
-    *(Hash *)sum += HASH_OF(GPOINTER_TO_UINT(mark));
+    return HASH_OF(salt, hash_bytes(tags->data, tags->len * sizeof(Tag)));
 }
 
-/* Whether to ask if a known cause hides another in a state with these marks. */
-static bool is_worth_probing(Findings *findings, const Pattern *pattern, GHashTable *marks)
+/* Whether it is still to be asked if the pattern hides another cause in such a state. */
+static bool needs_probe(const Findings *findings, const Pattern *pattern, const Profile *profile)
 {
-    Hash mixture = pattern->finding->cause;
-    g_hash_table_foreach(marks, add_mark, &mixture);
-    return g_hash_table_size(marks) > pattern->marks->len &&
+    const Hash mixture = hash_tags(pattern->finding->cause, profile->tags);
+    return profile->tags->len > pattern->tags->len &&
            g_hash_table_size(findings->probed) < MAX_PROBES &&
-           g_hash_table_add(findings->probed, hash_key(mixture));
+           !g_hash_table_contains(findings->probed, &mixture);
 }
 
-static bool fails_without(Shrinker *shrinker, const Pattern *pattern, const GArray *ops)
+Finding *placer_recognize(Placer *placer, Seq cut, const GArray *losses, const char *symptom)
 {
-    g_autoptr(GArray) explained = ARRAY_NEW(Seq);
-    ARRAY_EACH (const Seq, seq, ops) {
-        const uint32_t own =
-            mark_of(shrinker->evaluator->plan->trace,
-                    trace_op(shrinker->evaluator->plan->trace, *seq), &shrinker->smallest->intact);
-        ARRAY_EACH (const uint32_t, mark, pattern->marks)
-            if (*mark == own)
-                g_array_append_val(explained, *seq);
-    }
-    return shrink_by_restoring(shrinker, (const Seq *)(void *)explained->data, explained->len);
+    g_auto(Profile) profile = profile_of_losses(placer, cut, losses);
+    const Pattern *pattern = match(placer->findings, &profile, symptom);
+    return pattern && !needs_probe(placer->findings, pattern, &profile) ? pattern->finding : NULL;
 }
 
-/* NULL if no known cause explains the failure. The shrinker then has a state to go on from. */
-static Finding *find_known(Findings *findings, Shrinker *shrinker, Seq cut, GArray *losses)
+static bool fails_without(Shrinker *shrinker, const Profile *profile, GArray *tags)
 {
-    Evaluator *evaluator = shrinker->evaluator;
-    g_autoptr(GArray) ops = losses_ops(evaluator->plan->effects, losses);
-    g_autoptr(GHashTable) marks =
-        marks_of(evaluator->plan->trace, cursor_seek(&evaluator->cursor, cut), ops);
-    const Pattern *pattern = match(findings, marks, shrinker->kind);
-    if (pattern && failure_size(ops, cut) < pattern->finding->size)
-        pattern = NULL; /* it makes a better example */
-    if (pattern && !is_worth_probing(findings, pattern, marks))
-        return pattern->finding;
-    if (!shrinker->smallest)
-        shrinker->smallest = evaluator_build(evaluator, cut, g_array_ref(losses));
-    if (pattern && fails_without(shrinker, pattern, ops))
-        return find_known(findings, shrinker, cut, shrinker->smallest->losses);
-    return pattern ? pattern->finding : NULL;
+    g_autoptr(GArray) restored = ARRAY_NEW(Seq);
+    for (guint i = 0; i < profile->ops->len; i++)
+        if (has_tag(tags, g_array_index(profile->tag_of_op, Tag, i)))
+            g_array_append_val(restored, g_array_index(profile->ops, Seq, i));
+    return restored->len &&
+           shrink_by_restoring(shrinker, (const Seq *)(void *)restored->data, restored->len);
 }
 
-static void append_mark(gpointer mark, gpointer unused, gpointer marks)
+/* NULL if no known pattern explains the failure. The shrinker then has a state to go on from. */
+static Finding *find_known(Placer *placer, Shrinker *shrinker)
 {
-    ARRAY_PUSH(marks, uint32_t, GPOINTER_TO_UINT(mark));
+    Findings *findings = placer->findings;
+    g_auto(Profile) profile =
+        profile_of_losses(placer, shrinker->smallest->cut, shrinker->smallest->losses);
+    const Pattern *pattern = match(findings, &profile, shrinker->symptom);
+    if (!pattern || !needs_probe(findings, pattern, &profile))
+        return pattern ? pattern->finding : NULL;
+    g_hash_table_add(findings->probed, hash_key(hash_tags(pattern->finding->cause, profile.tags)));
+    return fails_without(shrinker, &profile, pattern->tags) ? find_known(placer, shrinker)
+                                                            : pattern->finding;
 }
 
-static GArray *root_marks(LossSet *set, const State *state)
+/* Under ablation the question is what the missing syncs do, so the other losses go first. */
+static void restore_unablated(const Placer *placer, Shrinker *shrinker)
 {
-    g_autoptr(GArray) roots = losses_roots(set, state);
-    g_autoptr(GHashTable) distinct = marks_of(set->plan->trace, &state->intact, roots);
-    GArray *marks = ARRAY_NEW(uint32_t);
-    g_hash_table_foreach(distinct, append_mark, marks);
-    return marks;
+    g_auto(Profile) profile =
+        profile_of_losses(placer, shrinker->smallest->cut, shrinker->smallest->losses);
+    g_autoptr(GArray) others = ARRAY_NEW(Tag);
+    ARRAY_EACH (const Tag, tag, profile.tags)
+        if (!(*tag & TAG_ABLATED))
+            g_array_append_val(others, *tag);
+    fails_without(shrinker, &profile, others);
 }
 
-static Hash cause_of(const Trace *trace, const State *state, const GArray *marks, const char *kind)
+/* One missing sync is one cause, before an ack or after it. */
+static Hash cause_of(const Placer *placer, const State *shrunk, Seq opener, const Profile *roots,
+                     const char *symptom)
 {
-    if (!state->losses->len)
-        return HASH_OF(hash_text(kind),
-                       state->cut ? mark_of(trace, trace_op(trace, state->cut), &state->intact) : 0,
-                       0);
-    Hash cause = 0;
-    ARRAY_EACH (const uint32_t, mark, marks)
-        cause += HASH_OF(hash_text(kind), *mark);
-    return cause;
+    if (!shrunk->losses->len)
+        return HASH_OF(hash_text(symptom), placer->marks[opener], 0);
+    g_autoptr(GArray) tags = ARRAY_NEW(Tag);
+    ARRAY_EACH (const Tag, tag, roots->tags)
+        add_tag(tags, *tag & ~(Tag)TAG_BEFORE_ACK);
+    return hash_tags(hash_text(symptom), tags);
 }
 
 static char *summarize(Evaluator *evaluator, const State *state, guint lost_count)
 {
     if (!lost_count && !state->cut)
         return g_strdup("the starting state fails, with nothing lost");
-    const Seq seq =
-        lost_count
-            ? effect_at(evaluator->plan->effects, g_array_index(state->losses, Loss, 0).effect)->seq
-            : state->cut;
-    g_autofree char *op = op_describe(&evaluator->cursor, seq);
+    g_autofree char *op =
+        op_describe(&evaluator->cursor, state_first_lost(evaluator->plan->effects, state));
     if (lost_count > 1)
         return g_strdup_printf("lost %s, and %u more operation%s", op, lost_count - 1,
                                plural(lost_count - 1));
     return g_strdup_printf(lost_count ? "lost %s" : "cut after %s, with nothing lost", op);
 }
 
-/* Takes over `state`. */
-static Finding *enter(Findings *findings, Evaluator *evaluator, State *state, GArray *marks,
-                      const char *kind, State **smallest)
+static Finding *finding_for(Findings *findings, Hash cause, Hash state, const Verdict *verdict)
 {
-    g_autoptr(State) shrunk = state;
-    const Hash cause = cause_of(evaluator->plan->trace, shrunk, marks, kind);
-    Finding *finding = g_hash_table_lookup(findings->by_smallest, &shrunk->digest)
+    Finding *finding = g_hash_table_lookup(findings->by_example, &state)
                            ?: g_hash_table_lookup(findings->by_cause, &cause);
     if (!finding) {
-        finding = g_memdup2(&(Finding){.cause = cause, .kind = kind, .size = UINT64_MAX},
-                            sizeof *finding);
+        finding = g_new(Finding, 1);
+        *finding = (Finding){.cause = cause,
+                             .kind = verdict->kind,
+                             .symptom = verdict->symptom,
+                             .first_verdict = verdict,
+                             .rank = UINT64_MAX};
         g_hash_table_insert(findings->by_cause, hash_key(cause), finding);
-    }
-    if (marks->len)
-        ARRAY_PUSH(findings->patterns, Pattern, g_array_ref(marks), finding);
-    g_autoptr(GArray) ops = losses_ops(evaluator->plan->effects, shrunk->losses);
-    if (failure_size(ops, shrunk->cut) < finding->size) {
-        finding->size = failure_size(ops, shrunk->cut);
-        g_free(finding->summary);
-        finding->summary = summarize(evaluator, shrunk, ops->len);
-        g_hash_table_insert(findings->by_smallest, hash_key(shrunk->digest), finding);
-        *smallest = g_steal_pointer(&shrunk);
     }
     return finding;
 }
 
-Finding *findings_place(Findings *findings, Evaluator *evaluator, LossSet *set, Seq cut,
-                        GArray *losses, const char *kind, State **smallest, GError **error)
+/* `shrunk` explains the candidate. True if that is now the finding's example. */
+static bool offer_example(Placer *placer, Finding *finding, const State *candidate,
+                          const State *shrunk, GError **error)
 {
-    Shrinker shrinker = {evaluator, set, kind, NULL, NULL};
-    Finding *finding = find_known(findings, &shrinker, cut, losses);
-    g_autoptr(GArray) marks = NULL;
-    if (!finding) {
-        shrink_losses(&shrinker);
-        marks = root_marks(set, shrinker.smallest);
-        shrink_to_prefix(&shrinker);
-    }
-    g_autoptr(State) shrunk = shrinker.smallest;
-    if (shrinker.error && !interrupt_signal()) {
-        g_propagate_error(error, shrinker.error);
-        return NULL;
-    }
-    g_clear_error(&shrinker.error);
-    return finding ?: enter(findings, evaluator, g_steal_pointer(&shrunk), marks, kind, smallest);
+    g_autoptr(GArray) ops = losses_ops(placer->evaluator->plan->effects, shrunk->losses);
+    const uint64_t size = failure_size(ops, shrunk->cut);
+    if (finding->rank <= ((uint64_t)HARM_LOST << HARM_SHIFT | size))
+        return false;
+    const Harm harm =
+        harm_of_failure(placer->evaluator, candidate, placer->workload_has_acks, error);
+    const uint64_t rank = (uint64_t)harm << HARM_SHIFT | size;
+    if (!harm || rank >= finding->rank)
+        return false;
+    finding->harm = harm;
+    finding->rank = rank;
+    g_free(finding->summary);
+    finding->summary = summarize(placer->evaluator, shrunk, ops->len);
+    return true;
 }
 
-Finding *findings_place_real(Findings *findings, Evaluator *evaluator, LossSet *set, Seq cut,
-                             GArray *losses, const char *kind, State **smallest)
+static Finding *place_unknown(Placer *placer, Shrinker *shrinker, const State *failure,
+                              State **example)
 {
-    g_autoptr(GArray) ops = losses_ops(evaluator->plan->effects, losses);
-    g_autoptr(GHashTable) all_marks =
-        marks_of(evaluator->plan->trace, cursor_seek(&evaluator->cursor, cut), ops);
-    const Pattern *pattern = match(findings, all_marks, kind);
-    if (pattern)
-        return pattern->finding;
-    Shrinker shrinker = {evaluator, set, kind, evaluator_build(evaluator, cut, g_array_ref(losses)),
-                         NULL};
-    shrink_losses(&shrinker);
-    g_clear_error(&shrinker.error); /* the cause is then merely less sharp */
-    g_autoptr(GArray) marks = root_marks(set, shrinker.smallest);
-    return enter(findings, evaluator, shrinker.smallest, marks, kind, smallest);
+    if (placer->baseline)
+        restore_unablated(placer, shrinker);
+    shrink_losses(shrinker);
+    g_auto(Profile) all =
+        profile_of_losses(placer, shrinker->smallest->cut, shrinker->smallest->losses);
+    g_auto(Profile) roots =
+        profile_of(placer, shrinker->smallest->cut, losses_roots(placer->set, shrinker->smallest));
+    g_auto(Profile) as_found = profile_of(placer, failure->cut, g_array_ref(roots.ops));
+    const Seq opener = failure->patch ? shrinker->smallest->cut : shrink_to_prefix(shrinker);
+    if (shrinker->error)
+        return NULL;
+    const State *shrunk = shrinker->smallest, *candidate = failure->patch ? failure : shrunk;
+    const Hash state = HASH_OF(candidate->digest, hash_text(shrinker->symptom));
+    Finding *finding =
+        finding_for(placer->findings, cause_of(placer, shrunk, opener, &roots, shrinker->symptom),
+                    state, &evaluator_entry(placer->evaluator, failure)->verdict);
+    if (roots.tags->len)
+        ARRAY_PUSH(placer->findings->patterns, Pattern, .tags = g_array_ref(as_found.tags),
+                   .has_acks = as_found.has_acks, .size = all.size, .finding = finding);
+    if (offer_example(placer, finding, candidate, shrunk, &shrinker->error)) {
+        g_hash_table_insert(placer->findings->by_example, hash_key(state), finding);
+        *example = state_fork(candidate);
+    }
+    return finding;
+}
+
+Finding *placer_place(Placer *placer, const State *failure, State **example, GError **error)
+{
+    const Verdict *verdict = &evaluator_entry(placer->evaluator, failure)->verdict;
+    Shrinker shrinker = {.evaluator = placer->evaluator,
+                         .set = placer->set,
+                         .symptom = verdict->symptom,
+                         .acks = placer->baseline ? KEEP_ALL_ACKS
+                                                  : (verdict->harm ? KEEP_NO_ACK : KEEP_FIRST_ACK),
+                         .smallest = state_fork(failure)};
+    g_assert(shrinker.symptom);
+    Finding *finding =
+        find_known(placer, &shrinker) ?: place_unknown(placer, &shrinker, failure, example);
+    state_free(shrinker.smallest);
+    if (!shrinker.error)
+        return finding;
+    g_propagate_error(error, shrinker.error);
+    return NULL;
 }

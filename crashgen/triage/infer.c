@@ -72,3 +72,29 @@ void losses_infer(LossSet *set, Cursor *cursor, State *state)
             }
         }
 }
+
+static void add_damaged(GHashTable *paths, const State *state, Ino intact_ino, Ino ino)
+{
+    const Inode *intact = tree_inode(&state->intact, intact_ino),
+                *inode = tree_inode(&state->tree, ino);
+    MAP_EACH (Edge, entry, intact->entries) {
+        const Ino found = tree_lookup(&state->tree, ino, entry.item->name);
+        if (!found || content_distance(tree_inode(&state->intact, entry.item->ino),
+                                       tree_inode(&state->tree, found)))
+            g_hash_table_add(paths, tree_entry_path(&state->intact, intact_ino, entry.item->name));
+        if (found)
+            add_damaged(paths, state, entry.item->ino, found);
+    }
+    MAP_EACH (Edge, entry, inode->entries)
+        if (!map_get(intact->entries, entry.key))
+            g_hash_table_add(paths, tree_entry_path(&state->intact, intact_ino, entry.item->name));
+}
+
+GHashTable *damaged_paths(const State *state)
+{
+    GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (content_distance(tree_inode(&state->intact, INO_ROOT), tree_inode(&state->tree, INO_ROOT)))
+        g_hash_table_add(paths, g_strdup("."));
+    add_damaged(paths, state, INO_ROOT, INO_ROOT);
+    return paths;
+}

@@ -14,8 +14,8 @@ static bool try_state(Shrinker *shrinker, Seq cut, GArray *losses)
         return false;
     }
     g_autoptr(State) state = evaluator_build(shrinker->evaluator, cut, losses);
-    const CacheEntry *known = evaluator_check(shrinker->evaluator, state, &shrinker->error);
-    if (!known || g_strcmp0(known->verdict.kind, shrinker->kind) != 0)
+    const Verdict *verdict = evaluator_check(shrinker->evaluator, state, &shrinker->error);
+    if (!verdict || verdict->symptom != shrinker->symptom)
         return false;
     state_free(shrinker->smallest);
     shrinker->smallest = g_steal_pointer(&state);
@@ -67,47 +67,70 @@ static void bisect_cut(Shrinker *shrinker, Seq passing)
     }
 }
 
-static Seq first_lost(const Shrinker *shrinker)
+Seq last_ack(const Trace *trace, Seq cut)
 {
-    const Loss *loss = &g_array_index(shrinker->smallest->losses, Loss, 0);
-    return effect_at(shrinker->evaluator->plan->effects, loss->effect)->seq;
+    while (cut > 0 && trace_op(trace, cut)->kind != OP_ACK)
+        cut--;
+    return cut;
+}
+
+Seq earliest_telling_cut(const Effects *effects, const State *state)
+{
+    const Seq first_lost = state_first_lost(effects, state);
+    for (Seq seq = first_lost + 1; seq <= state->cut; seq++)
+        if (trace_op(effects->trace, seq)->kind == OP_ACK)
+            return seq;
+    return first_lost;
 }
 
 void shrink_losses(Shrinker *shrinker)
 {
+    const Plan *plan = shrinker->evaluator->plan;
     restore_all_possible(shrinker);
-    if (!shrinker->smallest->losses->len)
+    const State *state = shrinker->smallest;
+    if (!state->losses->len)
         return;
-    bisect_cut(shrinker, first_lost(shrinker) - 1);
+    const Seq by_acks = shrinker->acks == KEEP_ALL_ACKS ? last_ack(plan->trace, state->cut) : 0;
+    const Seq by_loss = shrinker->acks == KEEP_NO_ACK ? state_first_lost(plan->effects, state)
+                                                      : earliest_telling_cut(plan->effects, state);
+    bisect_cut(shrinker, MAX(by_loss, by_acks) - 1);
     restore_all_possible(shrinker);
 }
 
-static bool has_same_promises(const Shrinker *shrinker, Seq earlier)
+/* To the first cut, from `earliest` on, of the run of failing ones. */
+static void walk_back(Shrinker *shrinker, Seq earliest)
 {
-    const Evaluator *evaluator = shrinker->evaluator;
-    const Seq cut = shrinker->smallest->cut;
-    for (Seq seq = earlier + 1; seq <= cut; seq++)
-        if (trace_op(evaluator->plan->trace, seq)->kind == OP_ACK)
-            return false;
-    return checker_promises(evaluator->checker, earlier) ==
-           checker_promises(evaluator->checker, cut);
-}
-
-void shrink_to_prefix(Shrinker *shrinker)
-{
-    if (shrinker->smallest->losses->len) {
-        const Seq before = first_lost(shrinker) - 1;
-        if (!has_same_promises(shrinker, before) || !try_cut(shrinker, before))
-            return;
-    }
-    for (Seq steps = 0, stride = 1; shrinker->smallest->cut > 0; steps++) {
-        const Seq cut = MAX(0, shrinker->smallest->cut - stride);
+    for (Seq steps = 0, stride = 1; shrinker->smallest->cut > earliest; steps++) {
+        const Seq cut = MAX(earliest, shrinker->smallest->cut - stride);
         if (!try_cut(shrinker, cut)) {
             bisect_cut(shrinker, cut);
             return;
         }
         stride *= steps < SINGLE_STEPS ? 1 : 2;
     }
+}
+
+Seq shrink_to_prefix(Shrinker *shrinker)
+{
+    const Evaluator *evaluator = shrinker->evaluator;
+    const Seq cut = shrinker->smallest->cut, ack = last_ack(evaluator->plan->trace, cut);
+    if (shrinker->smallest->losses->len) {
+        const Seq before = state_first_lost(evaluator->plan->effects, shrinker->smallest) - 1;
+        const bool has_same_promises =
+            before >= ack && checker_promises(evaluator->checker, before) ==
+                                 checker_promises(evaluator->checker, cut);
+        if (!has_same_promises || !try_cut(shrinker, before))
+            return 0;
+    }
+    walk_back(shrinker, ack);
+    if (shrinker->smallest->cut > ack)
+        return shrinker->smallest->cut;
+    State *with_acks = state_fork(shrinker->smallest);
+    walk_back(shrinker, 0);
+    const Seq opener = shrinker->smallest->cut;
+    state_free(shrinker->smallest);
+    shrinker->smallest = with_acks;
+    return opener;
 }
 
 GArray *losses_roots(LossSet *set, const State *state)

@@ -41,13 +41,12 @@ GArray *sync_groups_of(const Trace *trace)
     return groups;
 }
 
-/* A finding may have shrunk to a failure that the program has with all its syncs. */
+/* Otherwise it has shrunk to a failure, with the same acks, that the program has with all its
+ * syncs. */
 static bool is_due_to_ablation(const Reconstruction *rebuilt)
 {
     const Reconstruction *first = reconstruction_first(rebuilt);
-    effects_drop_syncs(first->effects, NULL);
-    g_autoptr(Plan) baseline = plan_new(first->effects, first->plan->model);
-    return plan_rules_out(baseline, first->state->cut, first->state->losses);
+    return plan_rules_out(first->baseline, first->state->cut, first->state->losses);
 }
 
 static bool sync_group_try(SyncGroup *group, Results *results, CampaignOptions options,
@@ -74,14 +73,15 @@ static bool sync_group_try(SyncGroup *group, Results *results, CampaignOptions o
     return findings != NULL;
 }
 
-bool ablation_run(GArray *groups, Results *results, const CampaignOptions *options,
-                  const Trace *trace, SpareSyncs *spare, GError **error)
+bool ablation_run(GArray *groups, Results *results, CampaignOptions *options, const Trace *trace,
+                  SpareSyncs *spare, GError **error)
 {
     g_autoptr(GString) seqs = g_string_new(NULL);
     *spare = (SpareSyncs){.group = {.path = "every group that is not needed"}};
     ARRAY_EACH (SyncGroup, group, groups) {
         if (!sync_group_try(group, results, *options, trace, error))
             return false;
+        options->jobs = group->campaign.totals.jobs;
         if (!group->finding) {
             g_string_append(seqs, group->seqs->str);
             spare->count++;

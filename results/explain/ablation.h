@@ -23,6 +23,7 @@ typedef struct {
     SyncGroup group; /* its `campaign` and `finding` */
 } SpareSyncs;
 
-/* For each group, runs a campaign on the states that only the lack of its syncs allows. */
-bool ablation_run(GArray *groups, Results *results, const CampaignOptions *options,
-                  const Trace *trace, SpareSyncs *spare, GError **error);
+/* For each group, runs a campaign on the states that only the lack of its syncs allows. It lowers
+ * options->jobs if checkers disturb each other. */
+bool ablation_run(GArray *groups, Results *results, CampaignOptions *options, const Trace *trace,
+                  SpareSyncs *spare, GError **error);

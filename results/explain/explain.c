@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "crashgen/model/durability.h"
 #include "crashgen/search/allowance.h"
 #include "crashgen/triage/shrink.h"
 #include "results/explain/interleaving.h"
+#include "results/explain/remedy.h"
 #include "trace/format/describe.h"
 #include "util/array.h"
 #include "util/text.h"
@@ -24,6 +24,7 @@ typedef struct {
     const Trace *trace;
     const State *state;
     GArray *paragraphs;
+    bool is_full;
 } Explainer;
 
 static void begin(Explainer *explainer, const char *title)
@@ -56,6 +57,20 @@ static void say_site(Explainer *explainer, Seq seq)
         say(explainer, "  at %s", site);
 }
 
+static const char *describe_harm(const char *harm)
+{
+    static const char *const meanings[][2] = {
+        {"lost", "what had been acknowledged is not there"},
+        {"damaged", "what had been acknowledged is damaged"},
+        {"unusable", "the state is refused, whatever was acknowledged"},
+        {"before-acks", "it fails before the first ack"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
+        if (strcmp(harm, meanings[i][0]) == 0)
+            return meanings[i][1];
+    return harm;
+}
+
 static void explain_outcome(Explainer *explainer)
 {
     const StoredOutcome *outcome = explainer->rebuilt->outcome;
@@ -64,11 +79,24 @@ static void explain_outcome(Explainer *explainer)
         outcome->kind ? "fails (" : "passes", outcome->kind ?: "", outcome->kind ? ")" : "",
         outcome->model, outcome->campaign);
     if (outcome->finding == outcome->id)
-        say(explainer, "the smallest of %" PRId64 " failing state%s with this cause",
+        say(explainer, "the example of %" PRId64 " failing state%s with this symptom and cause",
             outcome->finding_states, plural((uint64_t)outcome->finding_states));
     else if (outcome->finding)
-        say(explainer, "one of %" PRId64 " with this cause; the smallest is outcome %" PRId64,
+        say(explainer,
+            "one of %" PRId64 " with this symptom and cause; their example is outcome %" PRId64,
             outcome->finding_states, outcome->finding);
+    if (outcome->symptom) {
+        begin(explainer, "Symptom");
+        say(explainer, "%s", outcome->symptom);
+    }
+    if (outcome->harm && outcome->finding == outcome->id) {
+        begin(explainer, "Harm");
+        say(explainer, "%s%s", describe_harm(outcome->harm),
+            outcome->confirmed == CONFIRMED_UNTRIED
+                ? ""
+                : (outcome->confirmed ? "; confirmed on the kernel"
+                                      : "; not confirmed on the kernel"));
+    }
     begin(explainer, "Workload");
     say(explainer, "%.*s%s%s", LINE_LIMIT, outcome->workload, outcome->policy ? ", " : "",
         outcome->policy ?: "");
@@ -118,28 +146,6 @@ static void explain_promises(Explainer *explainer, const GArray *roots)
         say(explainer, "nothing was acknowledged before the cut");
 }
 
-static char *path_at_cut(const Explainer *explainer, Ino ino)
-{
-    return tree_path(&explainer->state->intact, ino) ?: g_strdup("(since removed)");
-}
-
-static char *describe_remedy(const Explainer *explainer, const Effect *effect, const Op *op)
-{
-    g_autofree char *file = path_at_cut(explainer, op->ino);
-    if (!effect_is_name(effect))
-        return g_strdup_printf("an fsync %sof %s",
-                               effect->part == PART_ATTRIBUTE ? "" : "or fdatasync ", file);
-    g_autofree char *dir = path_at_cut(explainer, op->new_name ? op->new_dir : op->dir);
-    g_autofree char *old_dir = path_at_cut(explainer, op->dir);
-    const bool needs_file = !syncs_suffice(explainer->rebuilt->plan->model, effect, op,
-                                           SYNC_DIRECTORY | SYNC_OLD_DIRECTORY);
-    const bool needs_old = effect->part == PART_OLD_NAME;
-    return g_strdup_printf(
-        "an fsync of the director%s '%s'%s%s%s%s%s", needs_old ? "ies" : "y", dir,
-        needs_old ? " and '" : "", needs_old ? old_dir : "", needs_old ? "'" : "",
-        needs_file ? ", and an fsync (not fdatasync) of " : "", needs_file ? file : "");
-}
-
 /* Which part of the operation is lost, unless all of it is. */
 static char *describe_extent(const Effects *effects, const Loss *first, const Loss *end)
 {
@@ -165,21 +171,23 @@ static char *describe_extent(const Effects *effects, const Loss *first, const Lo
 }
 
 /* The sync that came in time, but failed or was taken out. False if there is none. */
-static bool explain_voided_sync(Explainer *explainer, Seq lost)
+static bool explain_voided_sync(Explainer *explainer, EffectId lost)
 {
-    const Op *victim = trace_op(explainer->trace, lost);
-    const Ino target =
-        !op_is_name(victim) ? victim->ino : (victim->new_name ? victim->new_dir : victim->dir);
-    for (Seq seq = lost + 1; seq <= explainer->state->cut; seq++) {
+    const Reconstruction *rebuilt = explainer->rebuilt;
+    const Effect *effect = effect_at(rebuilt->effects, lost);
+    if (rebuilt->baseline && rebuilt->baseline->durable_at[lost] <= explainer->state->cut) {
+        say_op(explainer, "  it needs ", rebuilt->baseline->durable_at[lost],
+               ", which is taken out");
+        return true;
+    }
+    for (Seq seq = effect->seq + 1; effect->part == PART_DATA && seq <= explainer->state->cut;
+         seq++) {
         const Op *op = trace_op(explainer->trace, seq);
-        if (op->kind == OP_FAILED_SYNC && op->ino == victim->ino && !op_is_name(victim)) {
+        if (op_class(op) == OP_CLASS_FAILED_SYNC &&
+            op->ino == effect_op(rebuilt->effects, lost)->ino &&
+            !range_is_empty(range_overlap(op_range(op), effect->range))) {
             say_op(explainer, "  dropped by ", seq, "");
             say(explainer, "  after that, no sync makes it durable unless it is written again");
-            return true;
-        }
-        if (effects_drops(explainer->rebuilt->effects, seq) &&
-            (op->ino == target || op->ino == victim->ino || op_syncs_all(op))) {
-            say_op(explainer, "  it needs ", seq, ", which is taken out");
             return true;
         }
     }
@@ -194,11 +202,10 @@ static void explain_loss(Explainer *explainer, Seq seq)
     while (effect_at(plan->effects, loss->effect)->seq != seq)
         loss++;
     g_autofree char *extent = describe_extent(plan->effects, loss, end);
-    g_autofree char *remedy = describe_remedy(explainer, effect_at(plan->effects, loss->effect),
-                                              trace_op(plan->trace, seq));
+    g_autofree char *remedy = remedy_for(plan, explainer->state, seq);
     say_op(explainer, "", seq, extent);
     say_site(explainer, seq);
-    if (explain_voided_sync(explainer, seq))
+    if (explain_voided_sync(explainer, loss->effect))
         return;
     say(explainer, "  would be durable after %s", remedy);
     if (plan->durable_at[loss->effect] == SEQ_NEVER)
@@ -210,7 +217,7 @@ static void explain_loss(Explainer *explainer, Seq seq)
 static void explain_losses(Explainer *explainer, const GArray *roots)
 {
     g_autoptr(GArray) ops = losses_ops(explainer->rebuilt->effects, explainer->state->losses);
-    const guint shown = MIN(roots->len, (guint)SHOWN_LOSSES);
+    const guint shown = explainer->is_full ? roots->len : MIN(roots->len, (guint)SHOWN_LOSSES);
     begin(explainer, "Lost");
     if (explainer->state->patch)
         say(explainer, "(a real crash image; what it lost is inferred from what it holds)");
@@ -225,6 +232,11 @@ static void explain_losses(Explainer *explainer, const GArray *roots)
     if (ops->len && !explainer->trace->sees_sync)
         say(explainer,
             "(`mount` cannot see sync or syncfs: if the program relies on those, use `record`)");
+}
+
+static void add_name(GString **list, const char *name)
+{
+    *list = *list ? g_string_append(g_string_append(*list, ", "), name) : g_string_new(name);
 }
 
 static void explain_models(Explainer *explainer)
@@ -242,15 +254,10 @@ static void explain_models(Explainer *explainer)
             model == rebuilt->plan->model && !rebuilt->source.observes
                 ? ALLOWS_STATE
                 : model_allows(model, rebuilt->effects, &rebuilt->cursor, digester, rebuilt->state);
-        names[allowance] =
-            names[allowance] ? g_string_append(names[allowance], ", ") : g_string_new(NULL);
-        g_string_append(names[allowance], model->name);
+        add_name(&names[allowance], model->name);
     }
-    if (rebuilt->source.observes) {
-        names[ALLOWS_STATE] =
-            names[ALLOWS_STATE] ? g_string_append(names[ALLOWS_STATE], ", ") : g_string_new(NULL);
-        g_string_append(names[ALLOWS_STATE], rebuilt->source.name);
-    }
+    if (rebuilt->source.observes)
+        add_name(&names[ALLOWS_STATE], rebuilt->source.name);
     begin(explainer, "Models");
     for (size_t i = G_N_ELEMENTS(headings); i-- > 0;)
         if (names[i]) {
@@ -273,10 +280,39 @@ static void say_some(Explainer *explainer, char **lines, guint count, guint limi
 {
     /* The end of a program's output tends to say the most. */
     for (guint i = 0; i < count; i++)
-        if (count <= limit || i < limit / 4 || i > count - limit + limit / 4)
+        if (explainer->is_full)
+            say(explainer, "%s", g_strdelimit(lines[i], "\t", ' '));
+        else if (count <= limit || i < limit / 4 || i > count - limit + limit / 4)
             say(explainer, "%.*s", LINE_LIMIT, g_strdelimit(lines[i], "\t", ' '));
         else if (i == limit / 4)
-            say(explainer, "[%u more lines]", count - limit + 1);
+            say(explainer, "[%u more lines; --full has all]", count - limit + 1);
+}
+
+static GPtrArray *find_telling_lines(const Reconstruction *rebuilt)
+{
+    const StoredOutcome *outcome = rebuilt->outcome;
+    g_autoptr(SymptomReader) reader = symptom_reader_new(
+        reconstruction_first(rebuilt)->outcome->trace, DETAIL_ALL_LINES, outcome->noise);
+    for (guint i = 0; i < outcome->passing_outputs->len; i++)
+        symptom_reader_add_pass(reader, outcome->passing_outputs->pdata[i]);
+    return symptom_telling_lines(reader, outcome->output, SHOWN_OUTPUT - 1);
+}
+
+static void explain_output(Explainer *explainer)
+{
+    const StoredOutcome *outcome = explainer->rebuilt->outcome;
+    g_auto(GStrv) lines = g_strsplit(g_strstrip(outcome->output), "\n", -1);
+    const guint count = g_strv_length(lines);
+    const bool must_choose = outcome->kind && !explainer->is_full && count > SHOWN_OUTPUT;
+    g_autoptr(GPtrArray) telling = must_choose ? find_telling_lines(explainer->rebuilt) : NULL;
+    /* Of a run that hung, the end says how far it got. */
+    if (!telling || !telling->len || strcmp(outcome->kind, "timeout") == 0) {
+        say_some(explainer, lines, count, SHOWN_OUTPUT);
+        return;
+    }
+    say_some(explainer, (char **)telling->pdata, telling->len, SHOWN_OUTPUT);
+    say(explainer, "[the %u of %u lines that best tell it from a pass; --full has all]",
+        telling->len, count);
 }
 
 static void explain_verdict(Explainer *explainer, const char *results_path)
@@ -293,8 +329,7 @@ static void explain_verdict(Explainer *explainer, const char *results_path)
         say(explainer, "$ %.*s", LINE_LIMIT, outcome->argument ?: "");
     else
         say(explainer, "built in: %s", outcome->checker);
-    g_auto(GStrv) output = g_strsplit(g_strstrip(outcome->output), "\n", -1);
-    say_some(explainer, output, g_strv_length(output), SHOWN_OUTPUT);
+    explain_output(explainer);
     begin(explainer, "Repro");
     g_autofree char *db = results_db_option(results_path);
     say(explainer, "powercut repro %" PRId64 "%s", outcome->id, db);
@@ -305,11 +340,15 @@ static void paragraph_clear(void *paragraph)
     g_ptr_array_unref(((Paragraph *)paragraph)->lines);
 }
 
-static void explain_cuts(Reconstruction *rebuilt, GArray *paragraphs, bool is_last)
+static void explain_cuts(Reconstruction *rebuilt, GArray *paragraphs, bool is_full, bool is_last)
 {
     if (rebuilt->parent)
-        explain_cuts(rebuilt->parent, paragraphs, false);
-    Explainer explainer = {rebuilt, rebuilt->outcome->trace, rebuilt->state, paragraphs};
+        explain_cuts(rebuilt->parent, paragraphs, is_full, false);
+    Explainer explainer = {.rebuilt = rebuilt,
+                           .trace = rebuilt->outcome->trace,
+                           .state = rebuilt->state,
+                           .paragraphs = paragraphs,
+                           .is_full = is_full};
     g_autoptr(LossSet) set = loss_set_new(rebuilt->plan);
     g_autoptr(GArray) roots = losses_roots(set, rebuilt->state);
     explain_cut(&explainer);
@@ -321,12 +360,16 @@ static void explain_cuts(Reconstruction *rebuilt, GArray *paragraphs, bool is_la
         explain_interleaving(&explainer, g_array_index(roots, Seq, 0));
 }
 
-GArray *explain(Reconstruction *rebuilt, const char *results_path)
+GArray *explain(Reconstruction *rebuilt, const char *results_path, bool is_full)
 {
-    Explainer explainer = {rebuilt, rebuilt->outcome->trace, rebuilt->state, ARRAY_NEW(Paragraph)};
+    Explainer explainer = {.rebuilt = rebuilt,
+                           .trace = rebuilt->outcome->trace,
+                           .state = rebuilt->state,
+                           .paragraphs = ARRAY_NEW(Paragraph),
+                           .is_full = is_full};
     g_array_set_clear_func(explainer.paragraphs, paragraph_clear);
     explain_outcome(&explainer);
-    explain_cuts(rebuilt, explainer.paragraphs, true);
+    explain_cuts(rebuilt, explainer.paragraphs, is_full, true);
     explain_models(&explainer);
     explain_verdict(&explainer, results_path);
     return explainer.paragraphs;

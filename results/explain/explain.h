@@ -8,5 +8,5 @@ typedef struct {
     GPtrArray *lines; /* each safe for a terminal */
 } Paragraph;
 
-/* Long lists are cut short, so that it fits one screen. */
-GArray *explain(Reconstruction *rebuilt, const char *results_path);
+/* Unless `is_full`, long lists are cut short, so that it fits one screen. */
+GArray *explain(Reconstruction *rebuilt, const char *results_path, bool is_full);

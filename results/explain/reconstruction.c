@@ -19,7 +19,10 @@ static bool rebuild(Reconstruction *rebuilt, GError **error)
     GArray *losses = recipe_read(rebuilt->effects, outcome->cut, outcome->recipe, error);
     if (!losses)
         return false;
-    effects_drop_syncs(rebuilt->effects, rebuilt->parent ? NULL : outcome->dropped_syncs);
+    if (outcome->dropped_syncs && !rebuilt->parent) {
+        rebuilt->baseline = plan_new(rebuilt->effects, rebuilt->source.model);
+        effects_drop_syncs(rebuilt->effects, outcome->dropped_syncs);
+    }
     rebuilt->plan = plan_new(rebuilt->effects, rebuilt->source.model);
     rebuilt->cursor = cursor_new(outcome->trace);
     rebuilt->state = state_new(rebuilt->effects, &rebuilt->cursor, outcome->cut, losses);
@@ -48,6 +51,7 @@ void reconstruction_free(Reconstruction *rebuilt)
     g_clear_pointer(&rebuilt->state, state_free);
     cursor_clear(&rebuilt->cursor);
     g_clear_pointer(&rebuilt->plan, plan_free);
+    g_clear_pointer(&rebuilt->baseline, plan_free);
     g_clear_pointer(&rebuilt->effects, effects_free);
     g_clear_pointer(&rebuilt->outcome, stored_outcome_free);
     g_clear_pointer(&rebuilt->parent, reconstruction_free);
@@ -64,6 +68,8 @@ static bool write_acks(const Tree *tree, Fd directory)
     return !acks->size || file_write_at(fd, text, acks->size, 0);
 }
 
+#define CAPABILITIES "security.capability"
+
 /* Somebody else's file must not be able to plant a program that runs as its owner. */
 static void drop_privilege_bits(Tree *tree)
 {
@@ -71,11 +77,29 @@ static void drop_privilege_bits(Tree *tree)
         const uint32_t mode = tree_inode(tree, ino)->mode;
         if (S_ISREG(mode) && mode & (S_ISUID | S_ISGID))
             tree_edit(tree, ino)->mode &= ~(uint32_t)(S_ISUID | S_ISGID);
+        if (inode_xattr(tree_inode(tree, ino), CAPABILITIES))
+            inode_set_xattr(tree_edit(tree, ino), (Xattr){.name = CAPABILITIES});
+    }
+}
+
+/* A directory that was there is the user's: its owner, mode and attributes stay. */
+static void keep_attributes(Tree *tree, const struct stat *real)
+{
+    Inode *root = tree_edit(tree, INO_ROOT);
+    root->mode = real->st_mode;
+    root->uid = real->st_uid;
+    root->gid = real->st_gid;
+    while (map_ceiling(root->xattrs, &(uint64_t){0})) {
+        const Xattr *xattr = map_ceiling(root->xattrs, &(uint64_t){0});
+        inode_set_xattr(root, (Xattr){.name = xattr->name});
     }
 }
 
 bool reconstruction_write_out(const Reconstruction *rebuilt, const char *path, GError **error)
 {
+    struct stat real;
+    if (stat(path, &real) == 0)
+        keep_attributes(&rebuilt->state->tree, &real);
     if (g_mkdir_with_parents(path, 0755) != 0)
         return fail_errno(error, "--into: cannot make the directory %s", path);
     g_auto(Fd) directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

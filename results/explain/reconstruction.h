@@ -11,6 +11,7 @@ typedef struct Reconstruction {
     Source source;
     Effects *effects;
     Plan *plan;
+    Plan *baseline; /* under ablation: the plan with all its syncs; else NULL */
     Cursor cursor;
     State *state;
 } Reconstruction;

@@ -60,7 +60,7 @@ json_t *finding_values(Results *results, int64_t id, GError **error)
     g_autoptr(Reconstruction) rebuilt = reconstruction_load(results, id, error);
     if (!rebuilt)
         return NULL;
-    g_autoptr(GArray) paragraphs = explain(rebuilt, results_path(results));
+    g_autoptr(GArray) paragraphs = explain(rebuilt, results_path(results), false);
     g_autoptr(GPtrArray) differences =
         tree_describe_diff(&rebuilt->state->intact, &rebuilt->state->tree);
     g_auto(GStrv) output = g_strsplit(g_strstrip(rebuilt->outcome->output), "\n", -1);

@@ -1,15 +1,12 @@
 #include "results/report/report.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "results/report/finding.h"
 #include "results/report/overview.h"
+#include "results/report/page_file.h"
 #include "results/report/template.h"
 #include "util/embed.h"
 #include "util/text.h"
 
-/* Its first line is how a report is recognized, so it must not change. */
 EMBED_TEXT(page_html, "results/report/page.html");
 
 enum {
@@ -18,29 +15,6 @@ enum {
     /* Explaining a finding reads its whole trace. */
     OPERATIONS_BUDGET = 10 * 1000 * 1000
 };
-
-static bool is_report(const char *path)
-{
-    const size_t length = strcspn(page_html, "\n");
-    g_autofree char *start = g_malloc(length);
-    g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && read(fd, start, length) == (ssize_t)length &&
-           memcmp(start, page_html, length) == 0;
-}
-
-/* `mode` gets the permissions that the page should have. */
-static bool check_target(const char *target, const char *typed, mode_t *mode, GError **error)
-{
-    struct stat status;
-    *mode = DEFFILEMODE;
-    g_autofree char *parent = g_path_get_dirname(target);
-    if (lstat(target, &status) != 0)
-        return (errno == ENOENT && access(parent, W_OK) == 0) ||
-               fail_errno(error, "cannot write %s", typed);
-    *mode = status.st_mode & DEFFILEMODE;
-    return (S_ISREG(status.st_mode) && (!status.st_size || is_report(target))) ||
-           fail(error, "%s exists and is not a report: remove it, or choose another name", typed);
-}
 
 static bool is_explained(const json_t *finding, uint64_t explained)
 {
@@ -94,18 +68,13 @@ static json_t *page_values(Results *results, uint64_t explained, GError **damage
 
 bool report_write(Results *results, const char *path, uint64_t explained, GError **error)
 {
-    g_autofree char *target = path_resolve(path);
-    mode_t mode;
-    if (!check_target(target, path, &mode, error))
+    if (!page_file_is_free(path, error))
         return false;
     g_autoptr(GError) damage = NULL;
     g_autoptr(json_t) values = page_values(results, explained, &damage, error);
     if (!values)
         return false;
     g_autoptr(GString) page = template_fill(page_html, values);
-    if (!g_file_set_contents_full(target, page->str, (gssize)page->len,
-                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                  (int)mode, error))
-        return false;
-    return !damage || fail(error, "%s", damage->message);
+    return page_file_write(path, page->str, error) &&
+           (!damage || fail(error, "%s", damage->message));
 }

@@ -9,7 +9,5 @@ enum {
 
 /* Explains up to `explained` findings, and lists more. One that cannot be rebuilt is an error, but
  * the page is still written, and says so.
- *
- * Replaces only an earlier report or an empty file. A crash during the call leaves the old file or
- * the whole page; after it, the page is durable. */
+ */
 bool report_write(Results *results, const char *path, uint64_t explained, GError **error);

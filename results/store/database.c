@@ -2,13 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "util/embed.h"
 #include "util/interrupt.h"
 #include "util/text.h"
-
-EMBED_TEXT(schema_sql, "results/store/schema.sql");
-
-enum { APPLICATION_ID = 0x70637574 /* "pcut" */, FORMAT_VERSION = 1 };
 
 /* In microseconds. A writer that waits keeps new readers out, so it waits in short attempts. */
 enum { NAP = 2000, BRIEF_ATTEMPT = 20 * 1000, ATTEMPT = 200 * 1000, SILENT_WAIT = 1000 * 1000 };
@@ -156,10 +151,15 @@ void database_go_private(Results *results)
     distrust_contents(copy);
 }
 
-bool database_check(Results *results, GError **error)
+void database_end_statements(Results *results)
 {
     for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(results->sqlite, each));)
         sqlite3_reset(each);
+}
+
+bool database_check(Results *results, GError **error)
+{
+    database_end_statements(results);
     if (!sqlite3_get_autocommit(results->sqlite))
         database_execute(results, "COMMIT");
     if (!results->error)
@@ -167,60 +167,6 @@ bool database_check(Results *results, GError **error)
     sqlite3_exec(results->sqlite, "ROLLBACK", NULL, NULL, NULL);
     g_propagate_error(error, g_steal_pointer(&results->error));
     return false;
-}
-
-static bool is_blank(Results *results)
-{
-    return !row_integer(SQL(results, "SELECT count(*) FROM sqlite_schema")) &&
-           !row_integer(SQL(results, "PRAGMA application_id"));
-}
-
-static bool create_schema(Results *results, GError **error)
-{
-    const bool was_blank = is_blank(results);
-    if (!database_check(results, error))
-        return false;
-    if (!was_blank)
-        return true;
-    database_begin(results);
-    if (is_blank(results)) { /* still, now that no other process can write */
-        g_autofree char *stamp = g_strdup_printf(
-            "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID, FORMAT_VERSION);
-        database_execute(results, schema_sql);
-        database_execute(results, stamp);
-    }
-    return database_check(results, error);
-}
-
-/* In a file from elsewhere, one of our views could have been made to run for ever. */
-static bool has_our_schema(Results *results)
-{
-    g_autoptr(GHashTable) expected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_auto(GStrv) statements = g_strsplit(schema_sql, ";\n", -1);
-    for (char **statement = statements; *statement; statement++)
-        if (strstr(*statement, "CREATE "))
-            g_hash_table_add(expected, g_strdup(strstr(*statement, "CREATE ")));
-    for (sqlite3_stmt *row = SQL(results, "SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL");
-         row; row = database_next(results, row))
-        g_hash_table_remove(expected, sqlite3_column_text(row, 0));
-    return g_hash_table_size(expected) == 0;
-}
-
-static bool check_format(Results *results, GError **error)
-{
-    const int64_t application = row_integer(SQL(results, "PRAGMA application_id"));
-    const int64_t version = row_integer(SQL(results, "PRAGMA user_version"));
-    if (application == APPLICATION_ID && version == FORMAT_VERSION && !has_our_schema(results))
-        database_fail(results, "damaged: its tables or views have been changed");
-    if (!database_check(results, error))
-        return false;
-    if (application != APPLICATION_ID)
-        return fail(error, "%s is not a powercut results file", results->path);
-    return version == FORMAT_VERSION ||
-           fail(error,
-                "%s: results format %" G_GINT64_FORMAT " is newer than this powercut, which "
-                "reads format %d",
-                results->path, version, FORMAT_VERSION);
 }
 
 static bool connect(Results *results, ResultsMode mode, GError **error)
@@ -254,9 +200,7 @@ Results *results_open(const char *path, ResultsMode mode, GError **error)
     results->statements =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)(void *)sqlite3_finalize);
 
-    return connect(results, mode, error) &&
-                   (mode != RESULTS_CREATE || create_schema(results, error)) &&
-                   check_format(results, error)
+    return connect(results, mode, error) && database_settle_format(results, mode, error)
                ? g_steal_pointer(&results)
                : NULL;
 }

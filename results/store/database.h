@@ -67,9 +67,15 @@ bool database_try_begin(Results *results);
 void database_copy(Results *from, sqlite3 *to, const char *schema);
 /* Lets go of the file, and works on a temporary copy from now on. */
 void database_go_private(Results *results);
+/* Lets go of their rows and locks. */
+void database_end_statements(Results *results);
 /* Commits, or rolls back after an error, and returns that. */
 bool database_check(Results *results, GError **error);
 void database_fail(Results *results, const char *reason);
+
+/* Gives a blank file its schema, brings an older format up to date, and refuses all else. A file
+ * that is opened only for reading stays as it is: its private copy is migrated. */
+bool database_settle_format(Results *results, ResultsMode mode, GError **error);
 
 /* Within a transaction. */
 /* The operations, and the file unless it is large. */

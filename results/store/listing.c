@@ -50,9 +50,11 @@ json_t *results_list_campaigns(Results *results, GError **error)
 json_t *results_list_findings(Results *results, uint64_t limit, GError **error)
 {
     static const char sql[] =
-        "WITH ranked AS (SELECT f.*, " SHORT_WORKLOAD ", policy, model, operations, "
-        "  row_number() OVER (PARTITION BY campaign ORDER BY f.states DESC, f.id) AS place "
-        "  FROM findings AS f JOIN campaigns AS c ON c.id = f.campaign) "
+        "WITH ranked AS (SELECT f.*, " SHORT_WORKLOAD
+        ", policy, model, operations, harm, filesystems, "
+        "  row_number() OVER (PARTITION BY campaign ORDER BY t.place) AS place "
+        "  FROM findings AS f JOIN triage AS t ON finding = f.id JOIN campaigns AS c ON c.id = "
+        "f.campaign) "
         "SELECT * FROM (SELECT *, row_number() OVER turns AS turn, "
         "  sum(operations) OVER turns AS operations_so_far, count(*) OVER () AS total "
         "  FROM ranked WINDOW turns AS (ORDER BY place, campaign)) "

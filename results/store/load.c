@@ -86,6 +86,18 @@ static GBytes *load_patch(Results *results, int64_t outcome)
     return NULL;
 }
 
+static GPtrArray *load_passing_outputs(Results *results, int64_t campaign)
+{
+    GPtrArray *outputs = g_ptr_array_new_with_free_func(g_free);
+    for (sqlite3_stmt *row = SQL(results,
+                                 "SELECT output FROM outcome_row WHERE campaign = ? AND cause IS "
+                                 "NULL AND kind IS NULL LIMIT 20",
+                                 INTEGER(campaign));
+         row; row = database_next(results, row))
+        g_ptr_array_add(outputs, row_text(row, 0));
+    return outputs;
+}
+
 static bool is_signed_by_us(const Results *results, const StoredOutcome *outcome,
                             const char *signature)
 {
@@ -107,13 +119,14 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, const Tree *ba
 {
     sqlite3_stmt *row = SQL(
         results,
-        "SELECT o.trace, o.campaign, f.outcome, (SELECT count(*) FROM outcome_row WHERE campaign = "
-        "o.campaign AND cause = o.cause), cut, sector, timeout_us, seal, digest, o.kind, output, "
-        "recipe, workload, policy, model, checker, argument, directory, working_directory, "
-        "dropped_syncs "
+        "SELECT o.trace, o.campaign, f.outcome, "
+        "(SELECT count(*) FROM outcome_row WHERE campaign = o.campaign AND cause = o.cause), "
+        "cut, sector, timeout_us, shares_network, coalesce(confirmed, -1), seal, digest, o.kind, "
+        "output, recipe, workload, policy, model, checker, argument, directory, working_directory, "
+        "dropped_syncs, symptom, (SELECT harm FROM triage WHERE finding = f.outcome), noise "
         "FROM outcome_row AS o JOIN campaign_row AS c ON c.id = o.campaign "
-        "LEFT JOIN finding_row AS f ON f.campaign = o.campaign AND f.cause = o.cause WHERE o.id = "
-        "?",
+        "LEFT JOIN finding_row AS f ON f.campaign = o.campaign AND f.cause = o.cause "
+        "WHERE o.id = ?",
         INTEGER(id));
     if (!row) {
         if (database_check(results, error))
@@ -131,8 +144,10 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, const Tree *ba
         .cut = sqlite3_column_int(row, 4),
         .sector = (uint32_t)sqlite3_column_int(row, 5),
         .timeout = sqlite3_column_int64(row, 6),
+        .shares_network = sqlite3_column_int(row, 7),
+        .confirmed = CLAMP(sqlite3_column_int(row, 8), CONFIRMED_UNTRIED, CONFIRMED_YES),
     };
-    g_autofree char *signature = row_text(row, 7);
+    g_autofree char *signature = row_text(row, 9);
     char **texts[] = {&outcome->digest,
                       &outcome->kind,
                       &outcome->output,
@@ -144,15 +159,19 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, const Tree *ba
                       &outcome->argument,
                       &outcome->directory,
                       &outcome->working_directory,
-                      &outcome->dropped_syncs};
+                      &outcome->dropped_syncs,
+                      &outcome->symptom,
+                      &outcome->harm,
+                      &outcome->noise};
     for (int i = 0; i < (int)G_N_ELEMENTS(texts); i++)
-        *texts[i] = row_text(row, 8 + i);
+        *texts[i] = row_text(row, 10 + i);
     if (!outcome->digest || !outcome->output || !outcome->recipe || !outcome->workload ||
         !outcome->model || !outcome->checker || outcome->sector < MIN_SECTOR ||
         outcome->sector > MAX_WRITE || outcome->timeout <= 0 ||
         outcome->timeout > 400 * G_TIME_SPAN_DAY)
         database_fail(results, "damaged: the outcome is incomplete");
     outcome->is_ours = is_signed_by_us(results, outcome, signature);
+    outcome->passing_outputs = load_passing_outputs(results, outcome->campaign);
     outcome->patch = load_patch(results, id);
     outcome->trace = load_trace(results, row_integer(row), base, error);
     return outcome->trace ? g_steal_pointer(&outcome) : NULL;
@@ -171,9 +190,13 @@ void stored_outcome_free(StoredOutcome *outcome)
                      outcome->argument,
                      outcome->directory,
                      outcome->working_directory,
-                     outcome->dropped_syncs};
+                     outcome->dropped_syncs,
+                     outcome->symptom,
+                     outcome->harm,
+                     outcome->noise};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
+    g_clear_pointer(&outcome->passing_outputs, g_ptr_array_unref);
     g_clear_pointer(&outcome->patch, g_bytes_unref);
     g_clear_pointer(&outcome->trace, trace_free);
     g_free(outcome);
@@ -194,9 +217,10 @@ bool results_rarest_finding(Results *results, const char *ids, int64_t *id, GErr
 GArray *results_findings_of(Results *results, int64_t campaign, GError **error)
 {
     g_autoptr(GArray) ids = ARRAY_NEW(int64_t);
-    for (sqlite3_stmt *row =
-             SQL(results, "SELECT id FROM findings WHERE campaign = ? ORDER BY states DESC, id",
-                 INTEGER(campaign));
+    for (sqlite3_stmt *row = SQL(results,
+                                 "SELECT id FROM findings JOIN triage ON finding = id WHERE "
+                                 "campaign = ? ORDER BY place",
+                                 INTEGER(campaign));
          row; row = database_next(results, row))
         ARRAY_PUSH(ids, int64_t, row_integer(row));
     return database_check(results, error) ? g_steal_pointer(&ids) : NULL;

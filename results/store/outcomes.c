@@ -8,13 +8,14 @@
 typedef struct {
     OutcomeNumber outcome;
     Hash cause;
+    const char *symptom; /* NULL leaves it */
 } Membership;
 
 typedef struct {
     Sink sink;
     Results *results;
     const CampaignOptions *options;
-    Hash identity;
+    const char *identity, *run;
     int64_t id;            /* 0 until the first save */
     bool is_broken;        /* a save failed, so the ids from it mean nothing */
     GArray *outcome_ids;   /* of int64_t, by OutcomeNumber */
@@ -57,12 +58,14 @@ static void add_finding(Sink *sink, const FindingReport *finding)
     Store *store = (Store *)sink;
     FindingReport copy = *finding;
     copy.summary = keep_text(store, finding->summary);
+    copy.filesystems = keep_text(store, finding->filesystems);
     g_array_append_val(store->findings, copy);
 }
 
-static void file_under(Sink *sink, OutcomeNumber outcome, Hash cause)
+static void file_under(Sink *sink, OutcomeNumber outcome, Hash cause, const char *symptom)
 {
-    ARRAY_PUSH(((Store *)sink)->memberships, Membership, .outcome = outcome, .cause = cause);
+    ARRAY_PUSH(((Store *)sink)->memberships, Membership, .outcome = outcome, .cause = cause,
+               .symptom = symptom);
 }
 
 static void empty_queues(Store *store)
@@ -114,17 +117,21 @@ static void save_outcome(Store *store, const Outcome *outcome)
     const int64_t parent = outcome->parent ? id_of(store, outcome->parent) : 0;
     if (outcome->number > store->outcome_ids->len) {
         SQL(results,
-            "INSERT INTO outcome_row (campaign, trace, cut, digest, kind, output, recipe, parent) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO outcome_row (campaign, trace, cut, digest, kind, symptom, output, recipe, "
+            "parent) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             INTEGER(store->id), INTEGER(trace), INTEGER(outcome->cut),
-            TEXT(hash_format(outcome->digest, digest)), TEXT(outcome->kind), TEXT(outcome->output),
-            TEXT(outcome->recipe), INTEGER_IF(parent, parent));
+            TEXT(hash_format(outcome->digest, digest)), TEXT(outcome->kind), TEXT(outcome->symptom),
+            TEXT(outcome->output), TEXT(outcome->recipe), INTEGER_IF(parent, parent));
         ARRAY_PUSH(store->outcome_ids, int64_t, sqlite3_last_insert_rowid(results->sqlite));
     } else {
         SQL(results,
-            "UPDATE outcome_row SET parent = ?, trace = ?, cut = ?, recipe = ? WHERE id = ?",
+            "UPDATE outcome_row SET parent = ?, trace = ?, cut = ?, recipe = ?, output = ?, "
+            "symptom = ? WHERE "
+            "id = ?",
             INTEGER_IF(parent, parent), INTEGER(trace), INTEGER(outcome->cut),
-            TEXT(outcome->recipe), INTEGER(id_of(store, outcome->number)));
+            TEXT(outcome->recipe), TEXT(outcome->output), TEXT(outcome->symptom),
+            INTEGER(id_of(store, outcome->number)));
         SQL(results, "DELETE FROM lost_run WHERE outcome = ?",
             INTEGER(id_of(store, outcome->number)));
     }
@@ -142,18 +149,23 @@ static void save_membership(const Store *store, Membership membership)
     char cause[HASH_TEXT_SIZE];
     /* A finding's example stays with it. */
     SQL(store->results,
-        "UPDATE outcome_row SET cause = ? WHERE id = ? AND NOT EXISTS (SELECT 1 FROM "
+        "UPDATE outcome_row SET cause = ?, symptom = coalesce(?, symptom) "
+        "WHERE id = ? AND NOT EXISTS (SELECT 1 FROM "
         "finding_row AS f WHERE f.campaign = outcome_row.campaign AND f.cause = outcome_row.cause "
         "AND f.outcome = outcome_row.id)",
-        TEXT(hash_format(membership.cause, cause)), INTEGER(id_of(store, membership.outcome)));
+        TEXT(hash_format(membership.cause, cause)), TEXT(membership.symptom),
+        INTEGER(id_of(store, membership.outcome)));
 }
 
 static void save_finding(const Store *store, const FindingReport *finding)
 {
     char cause[HASH_TEXT_SIZE];
-    SQL(store->results, "REPLACE INTO finding_row VALUES (?, ?, ?, ?, ?, ?)", INTEGER(store->id),
-        TEXT(hash_format(finding->cause, cause)), INTEGER(id_of(store, finding->example)),
-        TEXT(finding->kind), TEXT(finding->summary), INTEGER(finding->size));
+    SQL(store->results, "REPLACE INTO finding_row VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        INTEGER(store->id), TEXT(hash_format(finding->cause, cause)),
+        INTEGER(id_of(store, finding->example)), TEXT(finding->kind), TEXT(finding->summary),
+        INTEGER(finding->rank), INTEGER(finding->harm), TEXT(finding->filesystems),
+        INTEGER_IF(finding->confirmed != CONFIRMED_UNTRIED, finding->confirmed),
+        TEXT(finding->noise));
     save_membership(store, (Membership){.outcome = finding->example, .cause = finding->cause});
 }
 
@@ -173,17 +185,17 @@ static int64_t add_campaign(const Store *store)
     g_autofree char *signature =
         checker->argument ? sign_checker(checker->type, checker->argument, checker->directory, here)
                           : NULL;
-    char identity[HASH_TEXT_SIZE];
-    g_autofree char *unique = options->shards > 1 ? NULL : g_uuid_string_random();
+
     SQL(store->results,
         "INSERT INTO campaign_row (identity, workload, policy, model, seed, sector, checker, "
-        "argument, directory, working_directory, timeout_us, seal, dropped_syncs, shards) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        TEXT(unique ?: hash_format(store->identity, identity)), TEXT(options->workload),
-        TEXT(options->policy), TEXT(options->source.name), INTEGER(options->seed),
-        INTEGER(options->sector), TEXT(checker->type), TEXT(checker->argument),
-        TEXT(checker->directory), TEXT(here), INTEGER(checker->timeout), TEXT(signature),
-        TEXT(options->dropped_syncs), INTEGER(options->shards));
+        "argument, directory, working_directory, timeout_us, seal, dropped_syncs, shards, "
+        "shares_network) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        TEXT(store->identity), TEXT(options->workload), TEXT(options->policy),
+        TEXT(options->source.name), INTEGER(options->seed), INTEGER(options->sector),
+        TEXT(checker->type), TEXT(checker->argument), TEXT(checker->directory), TEXT(here),
+        INTEGER(checker->timeout), TEXT(signature), TEXT(options->dropped_syncs),
+        INTEGER(options->shards), INTEGER(checker->shares_network));
     return sqlite3_last_insert_rowid(store->results->sqlite);
 }
 
@@ -193,9 +205,9 @@ static void save_totals(const Store *store, const CampaignTotals *totals)
         "UPDATE campaign_row SET operations = ?, syncs = ?, states = ?, failed = ? WHERE id = ?",
         INTEGER(totals->operations), INTEGER(totals->syncs), INTEGER(totals->states),
         INTEGER(totals->failed), INTEGER(store->id));
-    SQL(store->results, "REPLACE INTO campaign_shard VALUES (?, ?, ?, ?, ?)", INTEGER(store->id),
+    SQL(store->results, "REPLACE INTO campaign_shard VALUES (?, ?, ?, ?, ?, ?)", INTEGER(store->id),
         INTEGER(store->options->shard), INTEGER(totals->checker_runs), INTEGER(totals->exhaustive),
-        REAL(totals->seconds));
+        REAL(totals->seconds), TEXT(store->run));
 }
 
 static bool save(Sink *sink, const CampaignTotals *totals, SaveUrgency urgency, GError **error)
@@ -226,7 +238,7 @@ static bool save(Sink *sink, const CampaignTotals *totals, SaveUrgency urgency, 
     return !store->is_broken;
 }
 
-static void discard(Sink *sink)
+static void discard(Sink *sink, bool starts_again)
 {
     static const char *const deletions[] = {
         "DELETE FROM lost_run WHERE outcome IN (SELECT id FROM outcome_row WHERE campaign = ?)",
@@ -234,7 +246,7 @@ static void discard(Sink *sink)
         "DELETE FROM finding_row WHERE campaign = ?",
         "DELETE FROM campaign_shard WHERE campaign = ?",
         "DELETE FROM campaign_trace WHERE campaign = ?",
-        "DELETE FROM campaign_row WHERE id = ?",
+
     };
     Store *store = (Store *)sink;
     empty_queues(store);
@@ -245,8 +257,9 @@ static void discard(Sink *sink)
     database_begin(store->results);
     for (size_t i = 0; i < G_N_ELEMENTS(deletions); i++)
         SQL(store->results, deletions[i], INTEGER(store->id));
+    if (!starts_again)
+        SQL(store->results, "DELETE FROM campaign_row WHERE id = ?", INTEGER(store->id));
     store->is_broken = !database_check(store->results, NULL);
-    store->id = 0;
 }
 
 bool results_run_campaign(Results *results, const CampaignOptions *options, const GPtrArray *traces,
@@ -260,6 +273,8 @@ bool results_run_campaign(Results *results, const CampaignOptions *options, cons
     g_autoptr(GArray) memberships = ARRAY_NEW(Membership);
     g_autoptr(GStringChunk) texts = g_string_chunk_new(1 << 16);
     g_array_set_clear_func(outcomes, clear_outcome);
+    char identity[HASH_TEXT_SIZE];
+    g_autofree char *run = g_uuid_string_random();
     Store store = {
         .sink = {.add_trace = add_trace,
                  .add_outcome = add_outcome,
@@ -269,7 +284,9 @@ bool results_run_campaign(Results *results, const CampaignOptions *options, cons
                  .discard = discard},
         .results = results,
         .options = options,
-        .identity = campaign_identity(options, traces),
+        .identity =
+            options->shards > 1 ? hash_format(campaign_identity(options, traces), identity) : run,
+        .run = run,
         .outcome_ids = outcome_ids,
         .trace_ids = trace_ids,
         .traces = queued_traces,

@@ -41,7 +41,8 @@ static sqlite3_stmt *prepare_reading(Results *results, const char *sql, GError *
         problem = "give one SELECT statement";
     if (!problem)
         return g_steal_pointer(&statement);
-    error_set(error, 0, "%s (the views are campaigns, outcomes, findings, operations and lost)",
+    error_set(error, 0,
+              "%s (the views are campaigns, outcomes, findings, triage, operations and lost)",
               problem);
     return NULL;
 }

@@ -29,11 +29,11 @@ typedef struct {
 bool results_run_campaign(Results *results, const CampaignOptions *options, const GPtrArray *traces,
                           CampaignRow *row, GError **error);
 
-/* Adds another results file, which has been opened before to check it. A crash during the call
+/* Adds another results file. A crash during the call
  * leaves all of it or none. */
 bool results_merge(Results *results, const char *source, GError **error);
 
-/* Their ids, the commonest first. */
+/* Their ids, the worst first. */
 GArray *results_findings_of(Results *results, int64_t campaign, GError **error);
 /* Of the campaigns in `ids`, an SQL list: a finding of the policy that failed in the fewest. 0 if
  * there is none. */
@@ -47,6 +47,11 @@ typedef struct {
     uint32_t sector;
     GTimeSpan timeout;
     char *digest, *kind, *output, *recipe;
+    char *symptom;      /* NULL if it passed, or is from format 1 */
+    char *harm, *noise; /* of its finding; NULL if not known */
+    Confirmed confirmed;
+    GPtrArray *passing_outputs; /* of some other states of its campaign */
+    bool shares_network;
     char *workload, *policy, *model;
     char *checker, *argument, *directory, *working_directory, *dropped_syncs;
     bool is_ours; /* this user ran the campaign, and its checker has not been altered */

@@ -1,17 +1,18 @@
--- Results, format 1. The views are the interface; the tables may change, with a migration.
-CREATE TABLE trace_row (
+-- Results, format 2. The views are the interface; the tables may change, with a migration.
+-- A table that says IF NOT EXISTS is as in format 1, to the letter, and a migration leaves it alone.
+CREATE TABLE IF NOT EXISTS trace_row (
     id INTEGER PRIMARY KEY,
     digest TEXT NOT NULL UNIQUE,
     size INTEGER NOT NULL,
     path TEXT -- where it was last seen, for a large trace that no failure has needed
 );
-CREATE TABLE trace_chunk ( -- the trace file as one zstd stream
+CREATE TABLE IF NOT EXISTS trace_chunk ( -- the trace file as one zstd stream
     trace INTEGER NOT NULL,
     position INTEGER NOT NULL,
     bytes BLOB NOT NULL,
     PRIMARY KEY (trace, position)
 );
-CREATE TABLE operation_row (
+CREATE TABLE IF NOT EXISTS operation_row (
     trace INTEGER NOT NULL,
     seq INTEGER NOT NULL,
     pid INTEGER NOT NULL,
@@ -44,7 +45,8 @@ CREATE TABLE campaign_row (
     operations INTEGER NOT NULL DEFAULT 0,
     syncs INTEGER NOT NULL DEFAULT 0,
     states INTEGER NOT NULL DEFAULT 0,
-    failed INTEGER NOT NULL DEFAULT 0
+    failed INTEGER NOT NULL DEFAULT 0,
+    shares_network INTEGER NOT NULL
 );
 CREATE TABLE campaign_shard (
     campaign INTEGER NOT NULL,
@@ -52,9 +54,10 @@ CREATE TABLE campaign_shard (
     checker_runs INTEGER NOT NULL,
     exhaustive INTEGER NOT NULL,
     seconds REAL NOT NULL,
+    run TEXT NOT NULL, -- tells this run of the shard from any other
     PRIMARY KEY (campaign, shard)
 ) WITHOUT ROWID;
-CREATE TABLE campaign_trace (
+CREATE TABLE IF NOT EXISTS campaign_trace (
     campaign INTEGER NOT NULL,
     trace INTEGER NOT NULL,
     PRIMARY KEY (campaign, trace)
@@ -66,6 +69,7 @@ CREATE TABLE outcome_row (
     cut INTEGER NOT NULL,
     digest TEXT NOT NULL,
     kind TEXT, -- NULL if it passed
+    symptom TEXT, -- NULL too for a failure from format 1
     cause TEXT,
     output TEXT NOT NULL,
     recipe TEXT NOT NULL,
@@ -73,7 +77,7 @@ CREATE TABLE outcome_row (
     parent INTEGER -- if the trace is of a recovery: the outcome that it ran on
 );
 CREATE INDEX outcome_by_campaign ON outcome_row (campaign, cause);
-CREATE TABLE lost_run ( -- operations with consecutive numbers
+CREATE TABLE IF NOT EXISTS lost_run ( -- operations with consecutive numbers
     outcome INTEGER NOT NULL,
     first INTEGER NOT NULL,
     last INTEGER NOT NULL,
@@ -85,7 +89,11 @@ CREATE TABLE finding_row (
     outcome INTEGER NOT NULL,
     kind TEXT NOT NULL,
     summary TEXT NOT NULL,
-    size INTEGER NOT NULL,
+    example_rank INTEGER NOT NULL, -- of two examples, the lower is the better
+    harm INTEGER, -- 1 lost, 2 damaged, 3 unusable, 4 before the first ack
+    filesystems TEXT,
+    confirmed INTEGER,
+    noise TEXT, -- folded lines of output that its symptom leaves out
     PRIMARY KEY (campaign, cause)
 ) WITHOUT ROWID;
 
@@ -98,14 +106,24 @@ FROM campaign_row JOIN campaign_shard ON campaign = id GROUP BY id;
 CREATE VIEW outcomes AS
 SELECT o.id AS id, o.campaign AS campaign, cut, digest,
     CASE WHEN o.kind IS NULL THEN 'pass' ELSE 'fail' END AS verdict,
-    f.outcome AS finding, output, trace, parent
+    f.outcome AS finding, output, trace, parent, coalesce(symptom, o.kind) AS symptom
 FROM outcome_row AS o LEFT JOIN finding_row AS f ON f.campaign = o.campaign AND f.cause = o.cause;
 
 CREATE VIEW findings AS
 SELECT outcome AS id, campaign, kind, summary,
     (SELECT count(*) FROM outcome_row AS o WHERE o.campaign = f.campaign AND o.cause = f.cause)
-        AS states
+        AS states,
+    coalesce((SELECT symptom FROM outcome_row WHERE id = f.outcome), kind) AS symptom, confirmed
 FROM finding_row AS f;
+
+CREATE VIEW triage AS
+SELECT id AS finding,
+    row_number() OVER (ORDER BY max(coalesce(harm, 3), 2), confirmed_or_allowed DESC, harm, states DESC, id) AS place,
+    CASE harm WHEN 1 THEN 'lost' WHEN 2 THEN 'damaged' WHEN 3 THEN 'unusable' WHEN 4 THEN 'before-acks' END AS harm,
+    filesystems
+FROM (SELECT id, states, harm, filesystems,
+        f.confirmed IS 1 OR coalesce(filesystems, '') != '' AS confirmed_or_allowed
+    FROM findings AS f JOIN finding_row AS r ON r.campaign = f.campaign AND outcome = id);
 
 CREATE VIEW operations AS
 SELECT campaign, trace, seq, pid, op, path, new_path, offset, length, process, ack

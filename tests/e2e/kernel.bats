@@ -64,6 +64,18 @@ record_case() {
     [[ $output != *confirmed* ]]
 }
 
+@test "--confirm and repro confirm a finding only with its own failure" {
+    need_kernels
+    echo old >d/f
+    # In the same words: f is emptied in place, which is real, and the name of g is lost, which is not.
+    run -1 powercut run d --confirm --check 'test -s d/f && { ! test -s "$POWERCUT_ACKS" || test -e d/g; }' \
+        -- sh -c 'echo a >d/g; sync d/g; echo ok >>"$POWERCUT_ACKS"; : >d/f; sync d/f; echo new >d/f'
+    says "not confirmed"
+    same "$(sql "SELECT DISTINCT summary LIKE 'lost create g', confirmed FROM findings ORDER BY 1")" $'0,1\n1,0'
+    run -0 powercut repro "$(sql 'SELECT id FROM findings WHERE NOT confirmed')" --model kernel-ext4
+    says "no real ext4 state failed in this way"
+}
+
 @test "recycle-marker survives all three kernels" {
     need_kernels
     powercut wal --policy recycle-marker --model kernel-ext4,kernel-xfs,kernel-btrfs --schedules 3 --states 240

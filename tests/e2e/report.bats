@@ -180,3 +180,16 @@ EOF
     run -2 bash -c 'trap "" XFSZ; ulimit -f 4; exec powercut report -o out/report.html'
     same "$(cksum out/*)" "$before"
 }
+
+@test "report leaves a report that was edited, and keeps the owner and access list of one that was not" {
+    need_root
+    lose_rename
+    powercut report -o page.html
+    chown nobody page.html && chmod 600 page.html && setfacl -m u:daemon:rw page.html
+    before=$(getfacl page.html)
+    powercut report -o page.html
+    same "$(getfacl page.html)" "$before"
+    sed -i 's|</h1>|&<p>my notes</p>|' page.html
+    run -2 powercut report -o page.html
+    grep -q "my notes" page.html
+}

@@ -50,8 +50,9 @@ fail_once() {
     fail_once
     columns() { powercut query --format csv "SELECT * FROM $1 LIMIT 0"; }
     same "$(columns campaigns)" id,started,workload,policy,model,seed,operations,syncs,states,checker_runs,failed,exhaustive,seconds
-    same "$(columns outcomes)" id,campaign,cut,digest,verdict,finding,output,trace,parent
-    same "$(columns findings)" id,campaign,kind,summary,states
+    same "$(columns outcomes)" id,campaign,cut,digest,verdict,finding,output,trace,parent,symptom
+    same "$(columns findings)" id,campaign,kind,summary,states,symptom,confirmed
+    same "$(columns triage)" finding,place,harm,filesystems
     same "$(columns operations)" campaign,trace,seq,pid,op,path,new_path,offset,length,process,ack
     same "$(columns lost)" outcome,seq,op,path,new_path
     same "$(powercut query --format JSON | jq -c 'map([.operations, .syncs, .failed, .policy])')" '[[6,2,2,null]]'
@@ -115,4 +116,17 @@ fail_once() {
 
 @test "a workload's output stays out of JSON" {
     same "$(powercut run d -j1 --format json --check 'ls d' -- sh -c 'echo chatter; touch d/f' | jq '.[0].states')" 2
+}
+
+@test "repro --into changes nothing that was there, not even an empty directory's mode" {
+    chmod 777 d
+    fail_once
+    mkdir -m 700 empty full && touch full/.hidden file && ln -s full link && ln -s absent dangling
+    for target in full link file dangling ""; do
+        run -2 powercut repro "$ID" --into "$target"
+    done
+    [[ $(ls -A full) == .hidden && ! -e absent ]]
+    powercut repro "$ID" --into empty
+    powercut repro "$ID" --into new
+    same "$(stat -c %a empty new | xargs)" "700 777"
 }

@@ -40,3 +40,23 @@ load common
     same "$(sql 'SELECT exhaustive, states FROM campaigns')" 1,16
     run -2 powercut merge t
 }
+
+@test "shards that are run again are another campaign, however the checker changed" {
+    powercut record d -o t -- sh -c 'for i in 1 2 3; do echo $i >d/f$i; sync d; echo $i >>"$POWERCUT_ACKS"; done'
+    round() {
+        for i in "${@:2}"; do
+            rm -f "$i.db"
+            powercut check t --check "$1" --states all --shard "$i/2" --db "$i.db" || (($? == 1))
+            powercut merge "$i.db"
+        done
+    }
+    export STRICT='for i in $(cat "$POWERCUT_ACKS"); do test -s d/f$i || exit 1; done'
+    RULE=true round 'ls d; eval "$RULE"' 1 2
+    RULE=$STRICT round 'ls d; eval "$RULE"' 2 1
+    RULE=true round 'ls d; eval "$RULE"' 1 2
+    same "$(sql 'SELECT failed > 0, exhaustive FROM campaigns')" $'0,1\n1,1\n0,1'
+    # An edited script keeps even different shards apart.
+    echo 'ls d' >verify && round 'sh verify' 1
+    echo 'ls -l d' >verify && round 'sh verify' 2
+    same "$(sql 'SELECT exhaustive FROM campaigns WHERE id > 3')" $'0\n0'
+}

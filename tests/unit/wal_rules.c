@@ -57,15 +57,16 @@ static Offer survey_state(void *context, Seq cut, GArray *losses)
 {
     Survey *survey = context;
     g_autoptr(State) state = evaluator_build(&survey->evaluator, cut, losses);
-    CacheEntry *known = evaluator_entry(&survey->evaluator, state->digest);
+    const CacheEntry *known = evaluator_entry(&survey->evaluator, state);
     g_auto(Verdict) verdict = {0};
-    survey->evaluator.checker->check(survey->evaluator.checker, state, &verdict, NULL);
+    survey->evaluator.checker->check(survey->evaluator.checker, state, CHECK_AFRESH, &verdict,
+                                     NULL);
     if (known->has_verdict) {
         ck_assert_msg(g_strcmp0(known->verdict.kind, verdict.kind) == 0,
                       "one digest, two verdicts");
         return OFFER_SEEN;
     }
-    cache_entry_set(known, &verdict);
+    evaluator_learn(&survey->evaluator, state, &verdict);
     if (verdict.kind)
         g_hash_table_add(survey->kinds, g_strdup(verdict.kind));
     return OFFER_NEW;
@@ -84,7 +85,8 @@ START_TEST(each_rule_fires_when_it_should_and_only_then)
     g_autoptr(Checker) checker = wal_rules_new(NULL, plan, NULL);
     g_autoptr(GHashTable) known = verdict_cache_new();
     g_autoptr(GHashTable) kinds = state_set_new();
-    Survey survey = {evaluator_new(plan, checker, known), kinds};
+    g_autoptr(SymptomReader) symptoms = symptom_reader_new(trace, DETAIL_ALL_LINES, NULL);
+    Survey survey = {evaluator_new(plan, checker, known, symptoms), kinds};
     ck_assert(search_run(&(Search){.plan = plan,
                                    .budget = STATES_ALL,
                                    .offer = survey_state,

@@ -1,4 +1,5 @@
 #include "crashgen/campaign/progress.h"
+#include "util/array.h"
 #include "workloads/postgres/scenarios.h"
 #include "workloads/target/targets.h"
 
@@ -37,6 +38,17 @@ static bool make_cluster(PostgresTarget *self, const char *typed, GError **error
     return self->cluster && scenarios_prepare(self->cluster, options->script, error);
 }
 
+static Hash variant_of(const PostgresTargetOptions *options)
+{
+    Hash variant = HASH_OF(options->segment_size);
+    for (char **setting = options->settings; setting && *setting; setting++)
+        variant = HASH_OF(variant, hash_text(*setting));
+    if (options->script)
+        ARRAY_EACH (const Statement, statement, options->script->statements)
+            variant = HASH_OF(variant, hash_text(statement->sql));
+    return variant;
+}
+
 static bool record(void *context, guint index, RecordedTrial *trial, GError **error)
 {
     PostgresTarget *self = context;
@@ -59,6 +71,7 @@ static bool record(void *context, guint index, RecordedTrial *trial, GError **er
         .traces = self->traces,
         .workload = scenario->name,
         .policy = label,
+        .variant = variant_of(options),
         .checker_argument = self->cluster->bindir,
         .labels = {label, scenario->name},
         .figures = {tally.checkpointer_wal_syncs, tally.other_wal_syncs, trace->sync_count}};

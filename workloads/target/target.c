@@ -48,11 +48,13 @@ static bool run_trial(Study *study, void *target, guint index, Results *results,
         options.source = g_array_index(study->sources, Source, i);
         options.workload = recorded.workload;
         options.policy = recorded.policy;
+        options.variant = recorded.variant;
         options.checker.argument = recorded.checker_argument ?: options.checker.argument;
         CampaignRow row;
         if (!results_run_campaign(results, &options, recorded.traces, &row, error))
             return false;
         g_array_append_val(trial->campaigns, row);
+        study->options.jobs = row.totals.jobs;
     }
     return true;
 }

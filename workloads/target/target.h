@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     const GPtrArray *traces;
     const char *workload, *policy; /* as in CampaignOptions */
+    Hash variant;                  /* likewise; 0 for a trace that every shard is given */
     const char *checker_argument;  /* NULL leaves the user's */
     const char *labels[MAX_TRIAL_LABELS];
     double figures[MAX_TRIAL_FIGURES];

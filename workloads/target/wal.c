@@ -29,6 +29,7 @@ static bool record(void *context, guint index, RecordedTrial *trial, GError **er
     const WalTarget *self = context;
     const WalTargetOptions *options = self->options;
     const Policy *policy = options->policies->pdata[index];
+    const SimulatorOptions *simulator = &options->simulator;
     SimulatorCosts costs = {0};
     g_ptr_array_set_size(self->traces, 0);
     for (uint64_t i = 0; i < options->schedules; i++) {
@@ -44,6 +45,10 @@ static bool record(void *context, guint index, RecordedTrial *trial, GError **er
     *trial = (RecordedTrial){.traces = self->traces,
                              .workload = "wal",
                              .policy = policy->name,
+                             .variant = HASH_OF(simulator->segment_size, simulator->segments,
+                                                simulator->old_segments, simulator->writers,
+                                                simulator->preallocates),
+
                              .labels = {policy->name},
                              .figures = {(double)costs.checkpoint_syncs / (double)costs.checkpoints,
                                          (double)costs.commit_syncs / (double)costs.commits}};
