@@ -70,7 +70,7 @@ static bool prepare_image(const char *directory, const VolumeOptions *volume, co
     if (mkdirat(root, SUBJECT_NAME, S_IRWXU) != 0 || mknodat(root, BYSTANDER_NAME, S_IFREG, 0) != 0)
         return fail_errno(error, "cannot write in the %s image", volume->type);
     g_auto(Fd) subject = openat(root, SUBJECT_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return tree_export(trace_start(trace), subject, "the image", error) &&
+    return tree_export(trace_start(trace), INO_ROOT, subject, "the image", error) &&
            (fill_holes(trace_start(trace), subject) ||
             fail_errno(error, "cannot write in the %s image", volume->type));
 }
@@ -147,7 +147,7 @@ static bool replay_on_image(const void *context, const void *background, GError 
         return false;
     g_auto(Fd) subject = openat(root, SUBJECT_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     load_inodes(trace_start(replayer->trace), subject);
-    g_autoptr(Replay) replay = replayer->replay = replay_new(replayer->trace, subject);
+    g_autoptr(Replay) replay = replayer->replay = replay_new(replayer->trace, &subject);
     g_autoptr(GRand) random = replayer->random = g_rand_new_with_seed(replayer->background->seed);
     bool ok = dprintf(acks, "0\n") > 0;
     for (Seq seq = 1; ok && seq <= replayer->background->last; seq++) {

@@ -28,6 +28,7 @@ bool syncs_suffice(const Model *model, const Effect *effect, const Op *op, Syncs
         .other_any_sync = next_if(syncs & SYNC_OTHER_FILE, effect),
         .any_directory = next_if(syncs & (SYNC_DIRECTORY | SYNC_OLD_DIRECTORY), effect),
         .inside = SEQ_NEVER,
+        .written = NO_WRITEBACK,
     };
     return model->durable_at(&next) != SEQ_NEVER;
 }

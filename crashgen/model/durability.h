@@ -7,6 +7,12 @@
  * `write`. Every model grants that, unless an earlier sync of it failed. */
 bool sync_covers(const Op *sync, const Op *write);
 
+/* Of a failed sync: whether it was a sync or a syncfs, which then is its `mode`. */
+static inline bool op_failed_to_sync_all(const Op *op)
+{
+    return op->mode == OP_SYNC || op->mode == OP_SYNCFS;
+}
+
 /* Syncs that a program could make after an operation, as bits. */
 typedef enum {
     SYNC_FILE = 1 << 0,      /* fsync of its inode */

@@ -10,8 +10,10 @@ typedef uint32_t Reference;
 
 typedef struct {
     uint64_t largest_size;
-    Intervals allocated;
-    bool is_dirty; /* written since its last sync */
+    Intervals allocated, allocated_at_sync;
+    EffectId times_count;
+    uint8_t volume; /* of a volume's root: its index */
+    bool is_dirty;  /* written since its last sync */
     Reference lone_growth;
     Reference birth, placement; /* of a directory: its mkdir, and its latest move */
     Ino birthplace;
@@ -32,8 +34,11 @@ static Effect *add(Splitter *splitter, Part part, Range range)
 {
     Effects *effects = splitter->effects;
     Effect *effect = &effects->all[effects->count++];
-    *effect = (Effect){
-        .range = range, .seq = splitter->seq, .part = part, .first_need = effects->needs->len};
+    *effect = (Effect){.range = range,
+                       .seq = splitter->seq,
+                       .part = part,
+                       .first_need = effects->needs->len,
+                       .volume = splitter->inodes[splitter->op->volume].volume};
     return effect;
 }
 
@@ -97,7 +102,8 @@ static void split_name(Splitter *splitter)
     const Op *op = splitter->op;
     History *inodes = splitter->inodes;
     add(splitter, PART_NAME, (Range){0, 0});
-    use_name(splitter, op->dir, op->name);
+    if (op->name)
+        use_name(splitter, op->dir, op->name);
     if (op_has_new_name(op))
         use_name(splitter, op->new_dir, op->new_name);
     if (op->kind == OP_RMDIR || op->kind == OP_RENAME)
@@ -129,20 +135,12 @@ static void split_name(Splitter *splitter)
 
 static uint64_t sector_floor(const Splitter *splitter, uint64_t offset)
 {
-    return offset / splitter->effects->sector * splitter->effects->sector;
+    return range_in_sectors(splitter->effects, (Range){offset, offset}).from;
 }
 
 static uint64_t sector_ceiling(const Splitter *splitter, uint64_t offset)
 {
-    return sector_floor(splitter, offset + splitter->effects->sector - 1);
-}
-
-/* A write puts new data in pages, and where it covers an aligned pair of them, in one folio. */
-static bool continues_folio(const Op *op, uint64_t offset)
-{
-    enum { PAGE = BLOCK_BYTES };
-    return offset % PAGE ||
-           (offset % (2 * PAGE) && op->offset + PAGE <= offset && offset + PAGE <= op_range(op).to);
+    return range_in_sectors(splitter->effects, (Range){offset, offset}).to;
 }
 
 static void split_data(Splitter *splitter, const Inode *inode, Range range)
@@ -156,12 +154,28 @@ static void split_data(Splitter *splitter, const Inode *inode, Range range)
         effect->is_fresh = at >= history->largest_size;
         effect->is_unchanged = op->data ? memcmp(old, op_bytes_at(op, at), piece.to - at) == 0
                                         : bytes_are_zero(old, piece.to - at);
+        if (splitter->effects->has_garbage && op->kind == OP_WRITE &&
+            bytes_are_zero(old, piece.to - at))
+            effect->is_unchanged = false;
         effect->allocates = op->kind == OP_WRITE && !intervals_at(history->allocated, at);
-        effect->shares_folio = op->kind == OP_WRITE && at > range.from && effect[-1].is_fresh &&
-                               effect[-1].allocates && continues_folio(op, at);
+        const Allocation was =
+            effect->allocates ? intervals_at(inode->allocation, at) : BLOCK_WRITTEN;
+        effect->block_was = was & 3U;
+        effect->overwrites = intervals_at(history->allocated_at_sync, at);
+        effect->shares_page = op->kind == OP_WRITE && at > range.from && effect[-1].is_fresh &&
+                              effect[-1].allocates && at % BLOCK_BYTES;
         use_sector(splitter, at / splitter->effects->sector);
         at = piece.to;
     }
+}
+
+static void free_sectors(Splitter *splitter, const Inode *inode, Range sectors)
+{
+    History *history = &splitter->inodes[splitter->op->ino];
+    intervals_set(&history->allocated, sectors, false);
+    intervals_set(&history->allocated_at_sync, sectors, false);
+    g_hash_table_insert(splitter->effects->allocations, GINT_TO_POINTER(splitter->seq),
+                        map_share(inode->allocation));
 }
 
 static void split_hole(Splitter *splitter, const Inode *inode, Range range)
@@ -174,7 +188,7 @@ static void split_hole(Splitter *splitter, const Inode *inode, Range range)
     split_data(splitter, inode, (Range){range.from, whole.from});
     split_data(splitter, inode, (Range){whole.to, range.to});
     add(splitter, PART_HOLE, whole);
-    intervals_set(&splitter->inodes[splitter->op->ino].allocated, whole, false);
+    free_sectors(splitter, inode, whole);
 }
 
 static void split_truncate(Splitter *splitter, const Inode *inode)
@@ -183,8 +197,7 @@ static void split_truncate(Splitter *splitter, const Inode *inode)
     const uint64_t last_sector_end = sector_ceiling(splitter, op->length);
     split_data(splitter, inode, (Range){op->length, MIN(last_sector_end, inode->size)});
     add(splitter, PART_TRUNCATE, (Range){inode->size, op->length});
-    intervals_set(&splitter->inodes[op->ino].allocated, (Range){last_sector_end, MAX_FILE_SIZE},
-                  false);
+    free_sectors(splitter, inode, (Range){last_sector_end, MAX_FILE_SIZE});
 }
 
 static void split_write(Splitter *splitter, const Inode *inode)
@@ -192,11 +205,10 @@ static void split_write(Splitter *splitter, const Inode *inode)
     const Op *op = splitter->op;
     History *history = &splitter->inodes[op->ino];
     const Range range = op_range(op);
-    if (op->data || range.from < history->largest_size) /* new zeros are only a size */
+    /* New zeros are only a size, unless something else can show in their place. */
+    if (op->data || range.from < history->largest_size || splitter->effects->has_garbage)
         split_data(splitter, inode, range);
-    intervals_set(&history->allocated,
-                  (Range){sector_floor(splitter, range.from), sector_ceiling(splitter, range.to)},
-                  true);
+    intervals_set(&history->allocated, range_in_sectors(splitter->effects, range), true);
     if (range.to > inode->size)
         add(splitter, PART_GROW, (Range){inode->size, range.to});
 }
@@ -224,7 +236,7 @@ static void find_lone_growth(Splitter *splitter)
     last->is_lone = last->part == PART_GROW && !history->is_dirty;
     for (const Effect *data = last - 1;
          last->is_lone && data > &all[splitter->effects->through[splitter->seq - 1]]; data--)
-        last->is_lone = data->shares_folio;
+        last->is_lone = data->shares_page;
     history->lone_growth = last->is_lone ? newest(splitter) : 0;
     history->is_dirty = true;
 }
@@ -253,13 +265,37 @@ static void split_sync(Splitter *splitter)
         const uint64_t size = tree_inode(splitter->tree, op->ino)->size;
         add(splitter, PART_FLOOR, (Range){size, MIN(op_range(op).to, size)});
     } else if (!op_syncs_all(op)) {
-        splitter->inodes[op->ino].is_dirty = false;
-        splitter->inodes[op->ino].lone_growth = 0;
+        History *history = &splitter->inodes[op->ino];
+        history->is_dirty = false;
+        history->lone_growth = 0;
+        intervals_clear(&history->allocated_at_sync);
+        history->allocated_at_sync = map_share(history->allocated);
     }
+}
+
+/* Those that come with a change of name, mode or owner are always kept. */
+static bool sets_times(const Op *op)
+{
+    return op_class(op) == OP_CLASS_CONTENT || op_class(op) == OP_CLASS_TIMES;
+}
+
+static void split_times(Splitter *splitter)
+{
+    Effects *effects = splitter->effects;
+    const Op *op = splitter->op;
+    const Inode *inode = tree_inode(splitter->tree, op->ino);
+    const EffectId id = effects->first_times[op->ino] + splitter->inodes[op->ino].times_count++;
+    effects->all[id] = (Effect){
+        .seq = splitter->seq, .part = PART_TIMES, .volume = splitter->inodes[op->volume].volume};
+    effects->times_of_op[splitter->seq] = id;
+    effects->times_before[id - effects->first_times[0]] =
+        (Times){.atime = inode->atime, .mtime = inode->mtime, .ctime = inode->ctime};
 }
 
 static void split(Splitter *splitter)
 {
+    if (sets_times(splitter->op))
+        split_times(splitter);
     switch (op_class(splitter->op)) {
     case OP_CLASS_NAME:
         split_name(splitter);
@@ -282,6 +318,21 @@ static void split(Splitter *splitter)
     }
 }
 
+Intervals effects_written_at_start(const Effects *effects, Ino ino)
+{
+    const Inode *inode = tree_inode(trace_start(effects->trace), ino);
+    Intervals written = NULL;
+    Range rest = range_in_sectors(effects, (Range){0, inode ? inode->size : 0});
+    if (effects->trace->version == 1) { /* it does not say which zeros were holes */
+        intervals_set(&written, rest, true);
+        return written;
+    }
+    for (Range run; inode && !range_is_empty(run = intervals_next(inode->allocation, rest));
+         rest.from = run.to)
+        intervals_set(&written, run, intervals_at(inode->allocation, run.from) == BLOCK_WRITTEN);
+    return written;
+}
+
 static void split_all(Effects *effects)
 {
     const Trace *trace = effects->trace;
@@ -295,10 +346,12 @@ static void split_all(Effects *effects)
                          .last_on_name = last_on_name,
                          .last_on_sector = last_on_sector,
                          .buffer = buffer};
-    /* A trace does not say which zeros of the starting tree were holes. */
-    MAP_EACH (Inode, inode, cursor_seek(&cursor, 0)->inodes)
-        intervals_set(&inodes[inode.key].allocated,
-                      (Range){0, sector_ceiling(&splitter, inode.item->size)}, true);
+    for (Ino ino = INO_ROOT; ino <= trace_start(trace)->last_ino; ino++) {
+        inodes[ino].allocated = effects_written_at_start(effects, ino);
+        inodes[ino].allocated_at_sync = map_share(inodes[ino].allocated);
+    }
+    for (guint i = 0; i < trace->volumes->len; i++)
+        inodes[g_array_index(trace->volumes, TraceVolume, i).root].volume = (uint8_t)i;
     for (splitter.seq = 1; splitter.seq <= trace->last; splitter.seq++) {
         splitter.tree = cursor_seek(&cursor, splitter.seq - 1);
         splitter.op = trace_op(trace, splitter.seq);
@@ -308,6 +361,7 @@ static void split_all(Effects *effects)
     effects->all[effects->count] = (Effect){.part = PART_FLOOR, .first_need = effects->needs->len};
     for (Ino ino = 0; ino <= trace->last_ino; ino++) {
         intervals_clear(&inodes[ino].allocated);
+        intervals_clear(&inodes[ino].allocated_at_sync);
         g_clear_pointer(&inodes[ino].removals, g_array_unref);
     }
 }
@@ -326,8 +380,25 @@ static void index_by_inode(Effects *effects)
             effects->by_inode[--start[effect_op(effects, id)->ino]] = id;
 }
 
-Effects *effects_new(const Trace *trace, uint32_t sector, GError **error)
+static EffectId *number_times(const Trace *trace, EffectId first)
 {
+    EffectId *starts = g_new0(EffectId, trace->last_ino + 2);
+    starts[0] = first;
+    for (Seq seq = 1; seq <= trace->last; seq++)
+        starts[trace_op(trace, seq)->ino + 1] += sets_times(trace_op(trace, seq));
+    for (Ino ino = 0; ino <= trace->last_ino; ino++)
+        starts[ino + 1] += starts[ino];
+    return starts;
+}
+
+static void release_intervals(void *intervals)
+{
+    intervals_clear(&(Intervals){intervals});
+}
+
+Effects *effects_on_medium(const Trace *trace, Medium medium, GError **error)
+{
+    const uint32_t sector = medium.sector;
     uint64_t most = 1;
     for (Seq seq = 1; seq <= trace->last; seq++) {
         const Op *op = trace_op(trace, seq);
@@ -344,9 +415,14 @@ Effects *effects_new(const Trace *trace, uint32_t sector, GError **error)
     Effects *effects = g_new(Effects, 1);
     *effects = (Effects){.trace = trace,
                          .sector = sector,
-                         .all = g_new(Effect, most),
+                         .has_garbage = medium.has_garbage,
+                         .first_times = number_times(trace, (EffectId)most),
+                         .times_of_op = g_new0(EffectId, trace->last + 1),
+                         .allocations = g_hash_table_new_full(NULL, NULL, NULL, release_intervals),
                          .needs = g_array_sized_new(false, false, sizeof(EffectId), 1),
                          .through = g_new0(EffectId, trace->last + 1)};
+    effects->all = g_new(Effect, effects_id_count(effects));
+    effects->times_before = g_new(Times, effects_id_count(effects) - most);
     split_all(effects);
     g_assert(effects->count < most);
     index_by_inode(effects);
@@ -359,6 +435,10 @@ void effects_free(Effects *effects)
     g_array_unref(effects->needs);
     g_free(effects->is_dropped);
     g_free(effects->through);
+    g_free(effects->first_times);
+    g_free(effects->times_of_op);
+    g_free(effects->times_before);
+    g_hash_table_unref(effects->allocations);
     g_free(effects->by_inode);
     g_free(effects->inode_start);
     g_free(effects);

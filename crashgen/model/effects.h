@@ -9,7 +9,9 @@
  *   needs those on the names inside.
  * - A rename of a file between directories is two parts, the new name and then the old. Nothing
  *   is moved out of reach: the old name goes only with the directories that lead to the new.
- * - Times are not parts. A state has those of its cut. */
+ * - The times that an operation gives to a file are a part that stands aside. It is in no run or
+ *   list of effects, and is lost only when it is asked for by name, which spares all who do not
+ *   look at times. Its loss takes the file's later times along. */
 #pragma once
 
 #include "trace/format/trace.h"
@@ -26,6 +28,7 @@ typedef enum __attribute__((packed)) {
     PART_GROW,     /* the size goes from range.from to at least range.to */
     PART_TRUNCATE, /* the size goes from range.from to exactly range.to */
     PART_FLOOR,    /* a sync of a range: the size is at least range.to */
+    PART_TIMES,
 } Part;
 
 /* Packed, as there are millions. */
@@ -34,16 +37,30 @@ typedef struct __attribute__((packed, aligned(4))) {
     Seq seq;
     uint32_t first_need;
     Part part;
+    uint8_t volume;        /* its index in the trace */
+    uint8_t block_was : 2; /* the Allocation there before data that allocates */
+    bool overwrites : 1;   /* data for a block that was on the disk at the file's last sync */
     bool is_fresh : 1;     /* data where the file never reached before */
     bool is_unchanged : 1; /* data equal to what was there */
     bool allocates : 1;    /* data for a sector that had no block */
-    bool shares_folio : 1; /* fresh data in the same folio of the page cache as the part before */
-    bool is_lone : 1;      /* growth by one folio, and the file's only write between two syncs */
+    bool shares_page : 1;  /* fresh data in the same page as the part before */
+    bool is_lone : 1;      /* growth by one page, and the file's only write between two syncs */
 } Effect;
+
+typedef struct {
+    int64_t atime, mtime, ctime;
+} Times;
+
+/* What the files lie on. */
+typedef struct {
+    uint32_t sector;
+    bool has_garbage; /* its free blocks hold stale bytes */
+} Medium;
 
 typedef struct {
     const Trace *trace;
     uint32_t sector;
+    bool has_garbage;
     Effect *all; /* and one more that closes the last one's needs */
     uint32_t count;
     GArray *needs;     /* of EffectId */
@@ -51,12 +68,23 @@ typedef struct {
     /* By inode, in trace order: its effects other than names. */
     EffectId *by_inode;
     uint32_t *inode_start;
-    bool *is_dropped; /* by Seq: a sync that is to count as never made; may be NULL */
+    /* The effects on times come after a gap, by inode and then in trace order. */
+    EffectId *first_times;   /* by inode, and one more, which is the number of all ids */
+    EffectId *times_of_op;   /* by Seq; 0 for none */
+    Times *times_before;     /* by id, from first_times[0] */
+    GHashTable *allocations; /* by Seq of a truncate or a hole: the file's Intervals before it */
+    bool *is_dropped;        /* by Seq: a sync that is to count as never made; may be NULL */
 } Effects;
 
 enum { MAX_EFFECTS = 100 * 1000 * 1000 };
 
-Effects *effects_new(const Trace *trace, uint32_t sector, GError **error);
+Effects *effects_on_medium(const Trace *trace, Medium medium, GError **error);
+
+static inline Effects *effects_new(const Trace *trace, uint32_t sector, GError **error)
+{
+    return effects_on_medium(trace, (Medium){.sector = sector}, error);
+}
+
 void effects_free(Effects *effects);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Effects, effects_free)
 
@@ -71,6 +99,24 @@ static inline bool effects_drops(const Effects *effects, Seq seq)
 static inline uint32_t effects_count(const Effects *effects)
 {
     return effects->count;
+}
+
+/* For arrays by effect that take in those on times. */
+static inline uint32_t effects_id_count(const Effects *effects)
+{
+    return effects->first_times[effects->trace->last_ino + 1];
+}
+
+static inline bool effects_have_times(const Effects *effects)
+{
+    return effects_id_count(effects) > effects->first_times[0];
+}
+
+/* The whole sectors that hold the range. */
+static inline Range range_in_sectors(const Effects *effects, Range range)
+{
+    const uint64_t sector = effects->sector;
+    return (Range){range.from / sector * sector, (range.to + sector - 1) / sector * sector};
 }
 
 static inline const Effect *effect_at(const Effects *effects, EffectId id)
@@ -123,6 +169,15 @@ static inline bool effect_is_size(const Effect *effect)
 {
     return effect->part == PART_GROW || effect->part == PART_TRUNCATE || effect->part == PART_FLOOR;
 }
+
+/* Equal for the operations that set one attribute: the mode, the owner, or an extended one. */
+static inline uint64_t attribute_key(const Op *op)
+{
+    return op->kind == OP_CHMOD || op->kind == OP_CHOWN ? op->kind : entry_key(op_xattr(op).name);
+}
+
+/* The bytes of a file of the starting tree that lie in written blocks. */
+Intervals effects_written_at_start(const Effects *effects, Ino ino);
 
 /* The sector boundaries at which a growing size can stop: how many, and the nth from 0. */
 uint64_t effect_stop_count(const Effects *effects, const Effect *effect);

@@ -15,8 +15,10 @@ typedef struct {
     const Plan *plan;
     Seq cut;
     GArray *pending; /* of EffectId */
-    Fate *fates;     /* by effect; FATE_KEPT unless pending */
+    Fate *fates;     /* by effect; FATE_KEPT unless pending, or on times */
     GHashTable *stops;
+    GArray *decided_times; /* of EffectId. Times are never pending, and are kept while open. */
+    bool is_stale;         /* a Loss was */
     bool has_new_losses, has_new_keeps; /* since it was settled */
 } LossSet;
 
@@ -39,6 +41,10 @@ void loss_set_settle(LossSet *set);
 /* Settles, and returns the Losses if what is still open is kept, or is lost. */
 GArray *loss_set_keep_rest(LossSet *set);
 GArray *loss_set_lose_rest(LossSet *set);
+
+/* Settles, and returns for each file the EffectId of the earliest times that it can lose if what is
+ * still open is kept. */
+GArray *loss_set_losable_times(LossSet *set);
 
 /* The losses that come with these at the cut. What is durable by then is not lost. */
 GArray *loss_set_complete(LossSet *set, Seq cut, const GArray *losses);

@@ -6,9 +6,10 @@ static Seq process_durable_at(const NextSyncs *next)
     return next->effect->seq;
 }
 
-/* posix: data and size are durable after an fsync or fdatasync of the file, and a mode or an owner
- * after an fsync. A name is durable after either sync of its directory. For a rename that is the
- * new directory, though the old name can linger until the old one is synced as well. */
+/* posix: data and size are durable after an fsync or fdatasync of the file, and a mode, an owner,
+ * an extended attribute or a time after an fsync or an O_SYNC write. sync_file_range promises
+ * nothing. A name is durable after either sync of its directory. For a rename that is the new
+ * directory, though the old name can linger until the old one is synced as well. */
 static Seq posix_durable_at(const NextSyncs *next)
 {
     switch (next->effect->part) {
@@ -17,6 +18,7 @@ static Seq posix_durable_at(const NextSyncs *next)
     case PART_OLD_NAME:
         return MAX(next->directory, next->old_directory);
     case PART_ATTRIBUTE:
+    case PART_TIMES:
         return MIN(next->fsync, next->range_sync);
     case PART_DATA:
     case PART_HOLE:
@@ -52,10 +54,10 @@ static bool is_written_back(const Effect *effect, const Op *op)
 /* ext4, xfs and btrfs commit names, attributes, truncates and fallocates in order, each whole.
  * A write goes its own way. But its new size, and data in a new block, are found only through
  * metadata that is committed later, and so they bring along the journal up to the write. The
- * new blocks of one folio become visible together. */
+ * new sectors of one page become visible together. Larger folios are too recent to count on. */
 static Order journaled_order(const Effect *effect, const Op *op)
 {
-    if (effect->shares_folio)
+    if (effect->shares_page)
         return ORDER_AFTER_JOURNAL | ORDER_HOLDS_PREVIOUS | ORDER_NEEDS_PREVIOUS;
     if (effect->part == PART_DATA)
         return effect->allocates ? ORDER_AFTER_JOURNAL : ORDER_FREE;
@@ -66,14 +68,23 @@ static Order journaled_order(const Effect *effect, const Op *op)
     return ORDER_IN_JOURNAL | (effect->part == PART_OLD_NAME ? ORDER_HOLDS_PREVIOUS : 0);
 }
 
+/* On ext4 and xfs, the wait for a page ends when its block and the size are in the running
+ * transaction. The next commit takes them, and flushes the disk's cache first. An overwrite needs
+ * only the flush, which the sync of any file sends. */
+static Seq written_durable_at(const NextSyncs *next)
+{
+    return earliest(posix_durable_at(next), next->written.commit,
+                    next->effect->overwrites ? next->written.any_file : SEQ_NEVER);
+}
+
 /* ext4: a sync of any directory commits the journal. An fsync of a file commits it up to that
  * file's last change, which may be a change of name. fdatasync, O_DSYNC and msync go only up to the
  * last change that the data depends on: the file's creation, its size and its blocks. So they leave
  * a rename behind. */
 static Seq ext4_durable_at(const NextSyncs *next)
 {
-    if (is_written_back(next->effect, next->op))
-        return posix_durable_at(next);
+    if (is_written_back(next->effect, next->op) && next->effect->part != PART_TIMES)
+        return MIN(written_durable_at(next), next->written.any_directory);
     const bool data_depends =
         op_makes_inode(next->op) || next->op->kind == OP_TRUNCATE || next->op->kind == OP_FALLOCATE;
     return earliest(MIN(next->any_directory, posix_durable_at(next)),
@@ -81,8 +92,8 @@ static Seq ext4_durable_at(const NextSyncs *next)
                     data_depends ? MIN(next->any_sync, next->any_range_sync) : SEQ_NEVER);
 }
 
-/* xfs: like ext4, but every kind of sync commits up to the inode's last change of any kind. A size
- * is set when the write's data has reached the disk. */
+/* xfs: like ext4, but every kind of sync commits up to the inode's last change of any kind, the
+ * time of a write aside. A size is set when the write's data has reached the disk. */
 static Order xfs_order(const Effect *effect, const Op *op)
 {
     const bool is_append = op->kind == OP_WRITE && effect->part == PART_GROW;
@@ -92,7 +103,7 @@ static Order xfs_order(const Effect *effect, const Op *op)
 static Seq xfs_durable_at(const NextSyncs *next)
 {
     if (is_written_back(next->effect, next->op))
-        return posix_durable_at(next);
+        return written_durable_at(next);
     return earliest(MIN(next->directory, next->old_directory),
                     MIN(next->any_sync, next->other_any_sync), next->any_range_sync);
 }
@@ -101,7 +112,8 @@ static Seq xfs_durable_at(const NextSyncs *next)
  * size is set when any of the file's data has reached the disk. A sync of any kind
  * logs its inode: all of a file's data, its attributes and its names, with the directories that
  * were made for it. For a directory it logs the entries, but not the old name of one that came from
- * elsewhere. */
+ * elsewhere. The wait for a page ends before its extent is noted, so sync_file_range gains nothing.
+ */
 static Order btrfs_order(const Effect *effect, const Op *op)
 {
     if (effect->part == PART_TRUNCATE && effect->range.to < effect->range.from)
@@ -124,8 +136,13 @@ const Model all_models[] = {
     {.name = "ext4",
      .durable_at = ext4_durable_at,
      .order = journaled_order,
+     .commits_written_data = true,
      .is_filesystem = true},
-    {.name = "xfs", .durable_at = xfs_durable_at, .order = xfs_order, .is_filesystem = true},
+    {.name = "xfs",
+     .durable_at = xfs_durable_at,
+     .order = xfs_order,
+     .commits_written_data = true,
+     .is_filesystem = true},
     {.name = "btrfs",
      .durable_at = btrfs_durable_at,
      .order = btrfs_order,

@@ -3,7 +3,16 @@
 
 #include "crashgen/model/effects.h"
 
-/* For one effect: the next syncs that could cover it, each SEQ_NEVER if there is none. */
+/* What comes after a sync_file_range has seen some data to the disk's cache. */
+typedef struct {
+    Seq commit;                  /* from when on something that needs the journal is durable */
+    Seq any_directory, any_file; /* the next sync of one */
+} AfterWriteback;
+
+#define NO_WRITEBACK ((AfterWriteback){SEQ_NEVER, SEQ_NEVER, SEQ_NEVER})
+
+/* For one effect: the next syncs in its volume that could cover it, each SEQ_NEVER if there is
+ * none. */
 typedef struct {
     const Effect *effect;
     const Op *op;
@@ -15,6 +24,7 @@ typedef struct {
     Seq other_fsync, other_any_sync; /* of the inode that had the new name */
     Seq any_directory;               /* of any directory at all */
     Seq inside;                      /* for mkdir: of anything that is made in it, at any depth */
+    AfterWriteback written;
 } NextSyncs;
 
 /* An effect's place in a filesystem that commits its metadata in order. */
@@ -34,7 +44,8 @@ typedef struct {
     /* A sync writes a log of its own instead of committing the journal. So it makes nothing
      * earlier durable, and what the log has touched can overtake the journal. */
     bool has_sync_log;
-
+    /* Data that a sync_file_range has waited for is in the journal from then on. */
+    bool commits_written_data;
     bool is_filesystem; /* its name is that of a real one */
 } Model;
 

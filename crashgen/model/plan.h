@@ -12,6 +12,7 @@ typedef struct {
     Seq *latest_in_group; /* so that a search for pending effects can skip */
     Order *order;         /* NULL if the model has no journal */
     Seq *logged_at;       /* with a sync log: from when on the effect can overtake the journal */
+    Seq *written_at;      /* from when on data is in the journal, by writeback; may be NULL */
 } Plan;
 
 Plan *plan_new(const Effects *effects, const Model *model);

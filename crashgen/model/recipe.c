@@ -4,11 +4,14 @@
 
 #include "util/array.h"
 
+#define STALE_WORD "stale"
+
 static char letter_of(Part part)
 {
     static const char letters[] = {
-        [PART_NAME] = 'n', [PART_OLD_NAME] = 'o', [PART_ATTRIBUTE] = 'a', [PART_DATA] = 'd',
-        [PART_HOLE] = 'z', [PART_GROW] = 's',     [PART_TRUNCATE] = 's',  [PART_FLOOR] = 'f'};
+        [PART_NAME] = 'n',     [PART_OLD_NAME] = 'o', [PART_ATTRIBUTE] = 'a',
+        [PART_DATA] = 'd',     [PART_HOLE] = 'z',     [PART_GROW] = 's',
+        [PART_TRUNCATE] = 's', [PART_FLOOR] = 'f',    [PART_TIMES] = 't'};
     return letters[part];
 }
 
@@ -69,7 +72,18 @@ char *recipe_write(const Effects *effects, const GArray *losses)
             g_string_append_c(text, ' ');
         next += write_ops(text, effects, losses, next) ?: write_part(text, effects, losses, next);
     }
+    if (losses_are_stale(losses))
+        g_string_append(text, " " STALE_WORD);
     return g_string_free(text, false);
+}
+
+/* False if it does not come after those before. */
+static bool add_loss(const Effects *effects, GArray *losses, Loss loss)
+{
+    if (losses->len && losses_compare(&ARRAY_LAST(losses, Loss), &loss, (void *)effects) >= 0)
+        return false;
+    g_array_append_val(losses, loss);
+    return true;
 }
 
 static bool read_word(const Effects *effects, Seq cut, char *word, GArray *losses)
@@ -82,6 +96,9 @@ static bool read_word(const Effects *effects, Seq cut, char *word, GArray *losse
         range.to = g_ascii_strtoull(word + 1, &word, 10);
     if (*word || first < 1 || last < first || last > (uint64_t)cut)
         return false;
+    if (letter == letter_of(PART_TIMES))
+        return first == last && effects->times_of_op[first] &&
+               add_loss(effects, losses, (Loss){.effect = effects->times_of_op[first]});
     const guint before = losses->len;
     for (EffectId id = effects->through[first - 1]; id < effects->through[last]; id++) {
         const Effect *effect = effect_at(effects, id);
@@ -89,9 +106,9 @@ static bool read_word(const Effects *effects, Seq cut, char *word, GArray *losse
                        (letter == 'd' && range_is_empty(range_overlap(range, effect->range)))))
             continue;
         const uint64_t stopped_at = letter == 's' ? range.from : 0;
-        if ((losses->len && ARRAY_LAST(losses, Loss).effect >= id) || stopped_at > effect->range.to)
+        if (stopped_at > effect->range.to ||
+            !add_loss(effects, losses, (Loss){.effect = id, .stopped_at = stopped_at}))
             return false;
-        ARRAY_PUSH(losses, Loss, id, stopped_at);
     }
     return losses->len > before;
 }
@@ -124,7 +141,8 @@ GArray *recipe_read(const Effects *effects, Seq cut, const char *recipe, GError 
     g_auto(GStrv) words = g_strsplit(recipe, " ", -1);
     bool ok = cut >= 0 && cut <= effects->trace->last;
     for (char **word = words; ok && *word; word++)
-        ok = read_word(effects, cut, *word, losses);
+        ok = !word[1] && strcmp(*word, STALE_WORD) == 0 ? losses_make_stale(effects, losses)
+                                                        : read_word(effects, cut, *word, losses);
     if (ok && is_closed(effects, cut, losses))
         return g_steal_pointer(&losses);
     error_set(error, 0, "damaged: the outcome does not fit its trace");

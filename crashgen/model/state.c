@@ -2,17 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "trace/tree/intervals.h"
+#include "crashgen/model/damage.h"
 #include "util/array.h"
-
-/* The losses of one inode, in trace order. */
-typedef struct {
-    const Effects *effects;
-    const Loss *losses;
-    size_t count;
-    EffectList history;
-    const Inode *start; /* NULL if it was made later */
-} Damage;
 
 /* The losses on a name are always its latest operations, so they are undone from the last. */
 static void undo_name(Tree *tree, const Effect *effect, const Op *op)
@@ -44,19 +35,6 @@ static void undo_names(const Effects *effects, State *state)
         if (op->kind == OP_MKDIR) /* what is out of reach does not count as a link */
             empty_directory(&state->tree, op->ino);
     }
-}
-
-/* For a walk back through the history: the loss of `id`, if it is one. */
-static const Loss *step_back(const Damage *damage, size_t *left, EffectId id)
-{
-    return *left && damage->losses[*left - 1].effect == id ? &damage->losses[--*left] : NULL;
-}
-
-static Range bytes_replaced(const Effect *effect)
-{
-    if (effect->part == PART_TRUNCATE)
-        return (Range){effect->range.to, MAX_FILE_SIZE};
-    return effect->part == PART_DATA || effect->part == PART_HOLE ? effect->range : (Range){0, 0};
 }
 
 /* Gives the bytes of `area` that are still open to `op`, or for NULL to zeros. */
@@ -106,7 +84,7 @@ static void rebuild_content(const Damage *damage, Inode *inode)
     for (uint32_t i = damage->history.count; open && i-- > 0;) {
         const EffectId id = damage->history.ids[i];
         const Effect *effect = effect_at(damage->effects, id);
-        const bool is_lost = step_back(damage, &left, id);
+        const bool is_lost = damage_step_back(damage, &left, id);
         const Range area = range_overlap(hull, bytes_replaced(effect));
         if (range_is_empty(area) || (is_lost && !effect->is_fresh))
             continue;
@@ -136,7 +114,7 @@ static uint64_t rebuild_size(const Damage *damage, uint64_t intact)
     size_t left = damage->count;
     for (uint32_t i = damage->history.count; left > first && i-- > 0;) {
         const Effect *effect = effect_at(damage->effects, damage->history.ids[i]);
-        const Loss *loss = step_back(damage, &left, damage->history.ids[i]);
+        const Loss *loss = damage_step_back(damage, &left, damage->history.ids[i]);
         if (!effect_is_size(effect))
             continue;
         g_assert(!loss || loss->stopped_at <= effect->range.to);
@@ -148,39 +126,85 @@ static uint64_t rebuild_size(const Damage *damage, uint64_t intact)
     return MAX(size, effect_at(damage->effects, damage->losses[first].effect)->range.from);
 }
 
-/* The inode's last chmod, or chown, that was kept; failing that, what it began with. */
-static Op kept_attribute(const Damage *damage, Ino ino, OpKind kind)
+/* The last operation that was kept on the same attribute as `lost`; NULL if there is none. */
+static const Op *kept_attribute(const Damage *damage, const Op *lost)
 {
     size_t left = damage->count;
     for (uint32_t i = damage->history.count; i-- > 0;) {
         const Op *op = effect_op(damage->effects, damage->history.ids[i]);
-        if (!step_back(damage, &left, damage->history.ids[i]) && op->kind == kind)
-            return *op;
+        if (!damage_step_back(damage, &left, damage->history.ids[i]) &&
+            op_class(op) == OP_CLASS_ATTRIBUTE && attribute_key(op) == attribute_key(lost))
+            return op;
     }
-    if (damage->start)
-        return (Op){
-            .mode = damage->start->mode, .uid = damage->start->uid, .gid = damage->start->gid};
-    return *trace_birth(damage->effects->trace, ino);
+    return NULL;
 }
 
-static void rebuild_inode(State *state, Ino ino, Damage damage)
+static void rebuild_attribute(const Damage *damage, Inode *inode, const Op *lost)
 {
+    const Op *kept = kept_attribute(damage, lost);
+    const Inode *start = damage->start;
+    if (lost->kind != OP_CHMOD && lost->kind != OP_CHOWN) {
+        const Xattr absent = {.name = op_xattr(lost).name};
+        const Xattr *first = start ? inode_xattr(start, absent.name) : NULL;
+        inode_set_xattr(inode, kept ? op_xattr(kept) : *(first ?: &absent));
+        return;
+    }
+    const Op first = start ? (Op){.mode = start->mode, .uid = start->uid, .gid = start->gid}
+                           : *trace_birth(damage->effects->trace, damage->ino);
+    kept = kept ?: &first;
+    if (lost->kind == OP_CHMOD) {
+        inode->mode = (inode->mode & S_IFMT) | (kept->mode & ALLPERMS);
+    } else {
+        inode->uid = kept->uid;
+        inode->gid = kept->gid;
+    }
+}
+
+static void rebuild_attributes(const Damage *damage, Inode *inode)
+{
+    g_autoptr(GHashTable) done = NULL;
+    for (size_t i = 0; i < damage->count; i++) {
+        if (effect_at(damage->effects, damage->losses[i].effect)->part != PART_ATTRIBUTE)
+            continue;
+        const Op *lost = effect_op(damage->effects, damage->losses[i].effect);
+        done = done ?: g_hash_table_new(NULL, NULL);
+        if (g_hash_table_add(done, GSIZE_TO_POINTER(attribute_key(lost))))
+            rebuild_attribute(damage, inode, lost);
+    }
+}
+
+static void rebuild_inode(State *state, Damage damage)
+{
+    const Ino ino = damage.ino;
     if (ino != INO_ROOT && !tree_inode(&state->tree, ino)->name_count)
         return;
     damage.history = effects_of_inode(damage.effects, ino, state->cut);
     damage.start = tree_inode(trace_start(damage.effects->trace), ino);
     Inode *inode = tree_edit(&state->tree, ino);
+    rebuild_attributes(&damage, inode);
+    if (!S_ISREG(inode->mode))
+        return;
     rebuild_content(&damage, inode);
-    inode_resize(inode, rebuild_size(&damage, inode->size));
-    for (size_t i = 0; i < damage.count; i++)
-        if (effect_at(damage.effects, damage.losses[i].effect)->part == PART_ATTRIBUTE) {
-            const Op owner = kept_attribute(&damage, ino, OP_CHOWN);
-            inode->uid = owner.uid;
-            inode->gid = owner.gid;
-            inode->mode =
-                (inode->mode & S_IFMT) | (kept_attribute(&damage, ino, OP_CHMOD).mode & ALLPERMS);
-            break;
-        }
+    inode->size = rebuild_size(&damage, inode->size);
+    extents_put(&inode->content, (Range){inode->size, MAX_FILE_SIZE}, NULL);
+    if (losses_are_stale(state->losses))
+        damage_show_stale_bytes(&damage, inode);
+    damage_rebuild_allocation(&damage, tree_inode(&state->intact, ino), inode);
+}
+
+/* From the last, so that a file's earliest loss has the last word. */
+static void undo_times(const Effects *effects, State *state)
+{
+    for (guint i = state->losses->len; i-- > 0;) {
+        const EffectId id = g_array_index(state->losses, Loss, i).effect;
+        if (id < effects->first_times[0])
+            continue;
+        const Times *before = &effects->times_before[id - effects->first_times[0]];
+        Inode *inode = tree_edit(&state->tree, effect_op(effects, id)->ino);
+        inode->atime = before->atime;
+        inode->mtime = before->mtime;
+        inode->ctime = before->ctime;
+    }
 }
 
 static void rebuild_inodes(const Effects *effects, State *state)
@@ -189,7 +213,8 @@ static void rebuild_inodes(const Effects *effects, State *state)
     GArray *losses = NULL;
     Ino current = INO_NONE;
     ARRAY_EACH (Loss, loss, state->losses) {
-        if (effect_is_name(effect_at(effects, loss->effect)))
+        const Effect *effect = effect_at(effects, loss->effect);
+        if (effect_is_name(effect) || effect->part == PART_TIMES)
             continue;
         const Ino ino = effect_op(effects, loss->effect)->ino;
         if (!by_inode)
@@ -209,10 +234,10 @@ static void rebuild_inodes(const Effects *effects, State *state)
     gpointer ino;
     for (g_hash_table_iter_init(&each, by_inode);
          g_hash_table_iter_next(&each, &ino, (gpointer *)&losses);)
-        rebuild_inode(state, GPOINTER_TO_UINT(ino),
-                      (Damage){.effects = effects,
-                               .losses = (const Loss *)(void *)losses->data,
-                               .count = losses->len});
+        rebuild_inode(state, (Damage){.effects = effects,
+                                      .ino = GPOINTER_TO_UINT(ino),
+                                      .losses = (const Loss *)(void *)losses->data,
+                                      .count = losses->len});
 }
 
 /* Half a line promises something else than the whole, so it is not shown. */
@@ -237,6 +262,7 @@ State *state_new(const Effects *effects, Cursor *cursor, Seq cut, GArray *losses
     state->tree = tree_fork(&state->intact);
     undo_names(effects, state);
     rebuild_inodes(effects, state);
+    undo_times(effects, state);
     return state;
 }
 
@@ -272,6 +298,33 @@ void state_free(State *state)
     tree_clear(&state->intact);
     g_array_unref(state->losses);
     g_free(state);
+}
+
+int losses_compare(const void *first, const void *second, void *effects)
+{
+    const EffectId a = ((const Loss *)first)->effect, b = ((const Loss *)second)->effect;
+    return COMPARE(effect_at(effects, a)->seq, effect_at(effects, b)->seq) ?: COMPARE(a, b);
+}
+
+bool losses_have_times(const Effects *effects, const GArray *losses)
+{
+    ARRAY_EACH (const Loss, loss, losses)
+        if (effect_at(effects, loss->effect)->part == PART_TIMES)
+            return true;
+    return false;
+}
+
+bool losses_make_stale(const Effects *effects, GArray *losses)
+{
+    bool has_data = false;
+    ARRAY_EACH (const Loss, loss, losses)
+        has_data |= effect_at(effects, loss->effect)->part == PART_DATA &&
+                    effect_op(effects, loss->effect)->kind == OP_WRITE;
+    if (!has_data || !effects->has_garbage)
+        return false;
+    ARRAY_EACH (Loss, loss, losses)
+        loss->is_stale = true;
+    return true;
 }
 
 GArray *losses_ops(const Effects *effects, const GArray *losses)

@@ -9,6 +9,7 @@ enum { MAX_CUTS = 4 };
 
 typedef struct {
     EffectId effect;
+    bool is_stale; /* data that never arrived shows as stale bytes; alike in all of a state's */
     uint64_t stopped_at; /* for a size that grew only in part; else 0 */
 } Loss;
 
@@ -35,6 +36,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(State, state_free)
 
 /* The first operation that is lost; with nothing lost, that of the cut. */
 Seq state_first_lost(const Effects *effects, const State *state);
+
+/* Trace order, in which the times of an operation come after its other parts. */
+int losses_compare(const void *first, const void *second, void *effects);
+bool losses_have_times(const Effects *effects, const GArray *losses);
+/* False, and nothing is changed, if no written data is among them or the medium has no garbage. */
+bool losses_make_stale(const Effects *effects, GArray *losses);
+
+/* What a medium with garbage holds at the start of `range` of any file. */
+Span stale_bytes(Range range);
+
+static inline bool losses_are_stale(const GArray *losses)
+{
+    return losses->len && g_array_index(losses, Loss, 0).is_stale;
+}
 
 /* The Seqs of the operations that are lost, whole or in part. */
 GArray *losses_ops(const Effects *effects, const GArray *losses);

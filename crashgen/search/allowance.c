@@ -50,7 +50,11 @@ Allowance model_allows(const Model *model, const Effects *effects, Cursor *curso
                  .wanted = digester_digest(digester, &state->tree),
                  .search = &search};
     search.context = &hunt;
-    compare(&hunt, state->cut, loss_set_complete(set, state->cut, state->losses));
+    g_autoptr(GArray) completed = loss_set_complete(set, state->cut, state->losses);
+    /* A digest does not show times. */
+    if (losses_have_times(effects, state->losses) && !losses_have_times(effects, completed))
+        return ALLOWS_NOT;
+    compare(&hunt, state->cut, g_array_ref(completed));
     while (search.first_cut > MAX(0, state->cut - MAX_DISTANCE) &&
            !promises_something(trace_op(effects->trace, search.first_cut)))
         search.first_cut--;
@@ -60,7 +64,6 @@ Allowance model_allows(const Model *model, const Effects *effects, Cursor *curso
         return ALLOWS_STATE;
     if (plan_rules_out(plan, state->cut, state->losses))
         return ALLOWS_NOT;
-    g_autoptr(GArray) completed = loss_set_complete(set, state->cut, state->losses);
     g_autoptr(GArray) ops = losses_ops(effects, completed);
     g_autoptr(GArray) own_ops = losses_ops(effects, state->losses);
     return ops->len > own_ops->len ? ALLOWS_WITH_MORE : ALLOWS_NOT;

@@ -20,7 +20,7 @@ typedef struct {
     uint64_t size;    /* it is at least this */
     uint64_t visible; /* earlier data from here on is cut off */
     Seq exposed_from; /* a truncate or hole that is lost, after which no write is a no-op */
-    bool is_size_final, has_mode, has_owner;
+    bool is_size_final;
 } Outlook;
 
 typedef struct {
@@ -30,6 +30,7 @@ typedef struct {
     GArray *choices;
     guint depth;
     GHashTable *outlooks;
+    GHashTable *final_attributes;
 } Odometer;
 
 static void decide(Odometer *odometer, EffectId id)
@@ -45,7 +46,9 @@ static void decide(Odometer *odometer, EffectId id)
         loss_set_keep(set, id);
     else
         loss_set_lose(
-            set, (Loss){id, value == 1 ? 0 : effect_stop(odometer->effects, effect, value - 2)});
+            set, (Loss){.effect = id,
+                        .stopped_at =
+                            value == 1 ? 0 : effect_stop(odometer->effects, effect, value - 2)});
     loss_set_settle(set);
 }
 
@@ -75,10 +78,11 @@ static void decide_metadata(Odometer *odometer, EffectId id, const Inode *inode)
     Outlook *outlook = outlook_of(odometer, op->ino);
     const Fate *fate = &odometer->set->fates[id];
     if (effect->part == PART_ATTRIBUTE) {
-        bool *is_final = op->kind == OP_CHMOD ? &outlook->has_mode : &outlook->has_owner;
-        if (!*is_final)
+        gpointer attribute = GSIZE_TO_POINTER((uint64_t)HASH_OF(op->ino, attribute_key(op)));
+        if (!g_hash_table_contains(odometer->final_attributes, attribute))
             decide(odometer, id);
-        *is_final |= *fate == FATE_KEPT;
+        if (*fate == FATE_KEPT)
+            g_hash_table_add(odometer->final_attributes, attribute);
     } else if (effect->part == PART_GROW || effect->part == PART_FLOOR) {
         if (!outlook->is_size_final && effect->range.to > outlook->size)
             decide(odometer, id);
@@ -143,6 +147,7 @@ static void decide_all(Odometer *odometer, Seq cut)
     loss_set_begin(set, cut);
     odometer->depth = 0;
     g_hash_table_remove_all(odometer->outlooks);
+    g_hash_table_remove_all(odometer->final_attributes);
     for (guint i = set->pending->len; i-- > 0;) {
         const EffectId id = g_array_index(set->pending, EffectId, i);
         if (effect_is_name(effect_at(odometer->effects, id)))
@@ -154,9 +159,11 @@ static void decide_all(Odometer *odometer, Seq cut)
 }
 
 /* A state that loses all of the operation at its cut has the same files as one at the cut before,
- * which has been offered already. */
+ * which has been offered already. Garbage can show where that one has zeros. */
 static bool has_lost_last_op(const Odometer *odometer, Seq cut)
 {
+    if (odometer->effects->has_garbage)
+        return false;
     EFFECTS_OF_OP (id, odometer->effects, cut)
         if (odometer->set->fates[id] != FATE_LOST)
             return false;
@@ -188,11 +195,13 @@ bool search_exhaustively(Search *search)
 {
     g_autoptr(GArray) choices = ARRAY_NEW(Choice);
     g_autoptr(GHashTable) outlooks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) final_attributes = g_hash_table_new(NULL, NULL);
     Odometer odometer = {.set = search->set,
                          .effects = search->plan->effects,
                          .cursor = cursor_new(search->plan->trace),
                          .choices = choices,
-                         .outlooks = outlooks};
+                         .outlooks = outlooks,
+                         .final_attributes = final_attributes};
     const bool is_complete = enumerate(search, &odometer);
     cursor_clear(&odometer.cursor);
     return is_complete;

@@ -27,7 +27,8 @@ static bool is_visible(const Effects *effects, EffectId id, const Tree *tree)
     const Inode *inode = tree_inode(tree, op->ino);
     if (effect->part != PART_DATA)
         return effect->part == PART_NAME;
-    return inode->name_count && !effect->is_unchanged && op->data &&
+    return inode->name_count && !effect->is_unchanged &&
+           (op->data || (effects->has_garbage && op->kind == OP_WRITE)) &&
            extents_span(inode->content, effect->range).bytes == op_bytes_at(op, effect->range.from);
 }
 

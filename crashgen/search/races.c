@@ -103,7 +103,7 @@ static bool next_race(void *stage, Candidate *candidate)
 static GArray *realize_race(void *stage, const Candidate *candidate)
 {
     LossSet *set = ((Races *)stage)->search->set;
-    loss_set_lose(set, (Loss){candidate->index, 0});
+    loss_set_lose(set, (Loss){.effect = candidate->index});
     return loss_set_keep_rest(set);
 }
 

@@ -13,7 +13,9 @@ static void lose_or_stop(Search *search, EffectId id)
     const bool stops_short = stops && g_rand_boolean(search->random);
     loss_set_lose(
         search->set,
-        (Loss){id, stops_short ? effect_stop(effects, effect, search_below(search, stops)) : 0});
+        (Loss){.effect = id,
+               .stopped_at =
+                   stops_short ? effect_stop(effects, effect, search_below(search, stops)) : 0});
 }
 
 void search_tear(Search *search, Seq seq)

@@ -7,15 +7,6 @@ enum { FIRST_BATCH = 64, LARGEST_BATCH = 4096, REPEAT_RATIO = 8 };
 
 enum { LIGHT_LOSSES = 8192, BASE_ALLOWANCE = 2 * 1000 * 1000, ALLOWANCE_PER_EFFECT = 4 };
 
-bool search_offer(Search *search, Seq cut, GArray *losses)
-{
-    const Offer offer = search->offer(search->context, cut, losses);
-    search->is_stopped |= offer == OFFER_STOP;
-    if (offer == OFFER_NEW && search->budget != STATES_ALL)
-        search->budget--;
-    return offer == OFFER_NEW;
-}
-
 /* A state costs what it loses. Where a program leaves very much unsynced, the states that lose most
  * of it are much alike, so only as many are built as keep the search linear in the trace. */
 static bool is_too_costly(Search *search, const GArray *losses)
@@ -68,6 +59,11 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
     }
 }
 
+static uint64_t a_few(uint64_t budget)
+{
+    return MIN(budget / 8 + 1, 16);
+}
+
 static uint64_t half(uint64_t budget)
 {
     return budget - budget / 2;
@@ -93,7 +89,8 @@ static const struct {
     StageRunner *run;
     uint64_t (*share)(uint64_t budget);
 } stages[] = {
-    {.run = search_races, .share = half}, /* or more, if that lets it try them all */
+    {.run = search_last_times, .share = a_few}, /* on top of the budget */
+    {.run = search_races, .share = half},       /* or more, if that lets it try them all */
     {.run = search_latest_cuts, .share = quarter},
     {.run = search_sync_points, .share = three_quarters},
     {.run = search_randomly, .share = all},

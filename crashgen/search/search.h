@@ -19,11 +19,14 @@ typedef struct {
     /* Whether the checker expects more after this operation than before, acks aside. */
     bool (*changes_promises)(void *context, Seq seq); /* may be NULL */
     void *context;
+    /* Some states are offered again with lost times. Those are not meant to count: answer
+     * OFFER_SEEN. */
+    bool loses_times;
 
     /* Private to the search. */
     LossSet *set;
     GRand *random;
-    uint64_t heavy_losses;
+    uint64_t heavy_losses, new_offers, lost_times_offers;
     bool is_stopped, tells_times_apart;
 } Search;
 

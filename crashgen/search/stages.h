@@ -3,7 +3,8 @@
 
 #include "crashgen/search/search.h"
 
-/* Counts a new state against the budget. True if it was new. */
+/* Takes over `losses`, and may begin the loss set anew. Counts new states against the budget. True
+ * if it, or its variant with stale bytes, was new. */
 bool search_offer(Search *search, Seq cut, GArray *losses);
 
 /* A state to try. It is worked out only when its turn comes. */
@@ -26,7 +27,8 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
 
 /* The sampling stages. Their order and their quotas are a table in search.c. */
 typedef void StageRunner(Search *search, uint64_t quota);
-StageRunner search_races, search_latest_cuts, search_sync_points, search_randomly;
+StageRunner search_last_times, search_races, search_latest_cuts, search_sync_points,
+    search_randomly;
 
 /* True if it came to the end. */
 bool search_exhaustively(Search *search);

@@ -26,6 +26,7 @@ typedef struct {
 static void record_failed_sync(Backend *backend, Op sync, int cause)
 {
     sync.length = op_syncs_range(&sync) ? sync.length : MAX_FILE_SIZE;
+    sync.mode = op_syncs_all(&sync) ? sync.kind : sync.mode;
     sync.kind = OP_FAILED_SYNC;
     sync.error = (uint32_t)cause;
     writer_commit(backend->writer, &backend->tree, &sync);

@@ -6,7 +6,7 @@
 
 #include "crashgen/campaign/sources.h"
 #include "crashgen/model/recipe.h"
-#include "trace/disk/export.h"
+#include "trace/disk/gather.h"
 
 static bool rebuild(Reconstruction *rebuilt, GError **error)
 {
@@ -109,7 +109,7 @@ bool reconstruction_write_out(const Reconstruction *rebuilt, const char *path, G
     if (!names || !write_acks(&rebuilt->state->tree, directory))
         return fail_errno(error, "--into: cannot write in %s", path);
     drop_privilege_bits(&rebuilt->state->tree);
-    if (!tree_export(&rebuilt->state->tree, directory, path, error))
+    if (!tree_export_all(rebuilt->outcome->trace, &rebuilt->state->tree, directory, path, error))
         return false;
     note("the state of outcome %" PRId64 " is in %s", rebuilt->outcome->id, path);
     return true;

@@ -4,19 +4,34 @@
 #include "tests/support/scenario.h"
 #include "util/array.h"
 
+enum { CHANCE = 2 /* bytes that may be as stale ones are, and not be stale */ };
+
 static void dump_runs(GString *line, const char *bytes, uint64_t size)
 {
     g_string_append_printf(line, "=%" PRIu64 ":", size);
     for (uint64_t at = 0, end; at < size; at = end) {
+        g_string_append(line, at ? "+" : "");
+        for (end = at; end < size && (uint8_t)bytes[end] == *stale_bytes((Range){end, size}).bytes;)
+            end++;
+        if (end - at > CHANCE) {
+            g_string_append_printf(line, "?*%" PRIu64, end - at);
+            continue;
+        }
         for (end = at; end < size && bytes[end] == bytes[at];)
             end++;
-        g_string_append(line, at ? "+" : "");
         if (bytes[at] && !g_ascii_isupper(bytes[at]))
             g_string_append_printf(line, "x%02x", (uint8_t)bytes[at]);
         else
             g_string_append_c(line, bytes[at] ?: '0');
         g_string_append_printf(line, "*%" PRIu64, end - at);
     }
+}
+
+static void dump_xattrs(GString *line, const Inode *inode)
+{
+    MAP_EACH (Xattr, xattr, inode->xattrs)
+        g_string_append_printf(line, "{%s=%.*s}", xattr.item->name, (int)xattr.item->size,
+                               xattr.item->value);
 }
 
 static int by_name(gconstpointer a, gconstpointer b)
@@ -43,6 +58,7 @@ static void dump_directory(GString *line, const Tree *tree, Ino dir, const char 
             continue;
         }
         g_hash_table_insert(first_names, GUINT_TO_POINTER(entry->ino), g_strdup(path));
+        dump_xattrs(line, inode);
         if (S_ISDIR(inode->mode))
             dump_directory(line, tree, entry->ino, path, first_names);
         else if (S_ISLNK(inode->mode))

@@ -11,13 +11,17 @@ typedef struct {
     Fd file;
     Writer *writer;
     Tree tree;
-    GHashTable *synced; /* by path: O_DSYNC or O_SYNC, if it is held open with one */
+    GHashTable *synced;   /* by path: O_DSYNC or O_SYNC, if it is held open with one */
+    GHashTable *nameless; /* by a word that begins with %: its Ino */
+    int64_t time;
 } Author;
 
 static Author author_new(void)
 {
-    Author author = {
-        .file = file_open_scratch(NULL), .tree = tree_new(), .synced = state_set_new()};
+    Author author = {.file = file_open_scratch(NULL),
+                     .tree = tree_new(),
+                     .synced = state_set_new(),
+                     .nameless = state_set_new()};
     author.writer = writer_new(author.file);
     writer_begin(author.writer, "/scenario", "scenario", true);
     return author;
@@ -29,12 +33,14 @@ static void author_clear(Author *author)
     writer_free(author->writer);
     fd_close(&author->file);
     g_hash_table_unref(author->synced);
+    g_hash_table_unref(author->nameless);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Author, author_clear)
 
 static bool commit(Author *author, Op op)
 {
     op.pid = 1;
+    op.time = ++author->time;
     if (op.kind != OP_CHOWN) {
         op.uid = geteuid();
         op.gid = getegid();
@@ -42,11 +48,14 @@ static bool commit(Author *author, Op op)
     return writer_commit(author->writer, &author->tree, &op) == 0;
 }
 
-/* Sets dir, name and ino. */
+/* Sets dir, name and ino. A further volume is /NAME, and a file with no name %NAME. */
 static Op at_path(const Author *author, OpKind kind, const char *path)
 {
     Op op = {.kind = kind, .dir = INO_ROOT, .name = path};
-    for (const char *slash; (slash = strchr(op.name, '/')); op.name = slash + 1) {
+    if (*path == '%')
+        return (Op){.kind = kind,
+                    .ino = GPOINTER_TO_UINT(g_hash_table_lookup(author->nameless, path))};
+    for (const char *slash; (slash = strchr(op.name + 1, '/')); op.name = slash + 1) {
         g_autofree char *name = g_strndup(op.name, (size_t)(slash - op.name));
         op.dir = tree_lookup(&author->tree, op.dir, name);
     }
@@ -103,6 +112,39 @@ static bool open_file(Author *author, char **words)
            commit(author, (Op){.kind = OP_TRUNCATE, .ino = ino});
 }
 
+static bool change_xattr(Author *author, OpKind kind, char **words)
+{
+    const Ino ino = at_path(author, 0, words[1]).ino;
+    g_autoptr(GBytes) data = xattr_pack((Xattr){.name = words[2],
+                                                .value = (const uint8_t *)words[3],
+                                                .size = words[3] ? strlen(words[3]) : 0});
+    return ino && !S_ISLNK(tree_inode(&author->tree, ino)->mode) &&
+           commit(author, (Op){.kind = kind,
+                               .ino = ino,
+                               .data = g_bytes_get_data(data, NULL),
+                               .length = g_bytes_get_size(data)});
+}
+
+static bool make_nameless(Author *author, const char *word, const char *dir)
+{
+    const Ino ino = author->tree.last_ino + 1;
+    if (!commit(author, (Op){.kind = OP_TMPFILE,
+                             .ino = ino,
+                             .dir = at_path(author, 0, dir).ino,
+                             .mode = S_IFREG | 0644}))
+        return false;
+    g_hash_table_insert(author->nameless, g_strdup(word), GUINT_TO_POINTER(ino));
+    return true;
+}
+
+/* "b", "w" and "a" are WAIT_BEFORE, WRITE and WAIT_AFTER. */
+static uint32_t writeback_flags(const char *letters)
+{
+    return (strchr(letters, 'b') ? SYNC_FILE_RANGE_WAIT_BEFORE : 0) |
+           (strchr(letters, 'w') ? SYNC_FILE_RANGE_WRITE : 0) |
+           (strchr(letters, 'a') ? SYNC_FILE_RANGE_WAIT_AFTER : 0);
+}
+
 static bool perform_on_file(Author *author, OpKind kind, char **words, uint32_t mode)
 {
     Op op = {.kind = kind, .ino = at_path(author, 0, words[1]).ino, .mode = mode};
@@ -116,7 +158,7 @@ static bool perform_on_file(Author *author, OpKind kind, char **words, uint32_t 
         op.mode = (uint32_t)number;
     } else if (kind == OP_CHOWN) {
         op.uid = op.gid = (uint32_t)number;
-    } else if (kind == OP_TRUNCATE) {
+    } else if (kind == OP_TRUNCATE || kind == OP_UTIMENS) {
         op.length = number;
     } else if (op_has_range(&op) || kind == OP_FAILED_SYNC) {
         op.offset = number;
@@ -128,8 +170,8 @@ static bool perform_on_file(Author *author, OpKind kind, char **words, uint32_t 
 
 static bool perform_op(Author *author, OpKind kind, char **words)
 {
-    if (kind == OP_SYNCFS)
-        return commit(author, (Op){.kind = kind, .ino = INO_ROOT});
+    if (kind == OP_SYNCFS || kind == OP_SYNC)
+        return commit(author, (Op){.kind = kind, .ino = at_path(author, 0, words[1] ?: ".").ino});
     Op op = at_path(author, kind, words[1]);
     g_autofree char *line = g_strconcat(words[1], "\n", NULL);
     switch (kind) {
@@ -138,6 +180,15 @@ static bool perform_op(Author *author, OpKind kind, char **words)
                (!words[2] || write_letters(author, words[1], 0, words[2]));
     case OP_MKDIR:
         return make(author, kind, words[1], S_IFDIR | 0755, NULL);
+    case OP_VOLUME:
+        return make(author, kind, words[1], S_IFDIR | 0755, words[2]);
+    case OP_TMPFILE:
+        return make_nameless(author, words[1], words[2]);
+    case OP_SETXATTR:
+    case OP_REMOVEXATTR:
+        return change_xattr(author, kind, words);
+    case OP_SYNC_FILE_RANGE:
+        return perform_on_file(author, kind, words, writeback_flags(words[4]));
     case OP_SYMLINK:
         return make(author, kind, words[2], S_IFLNK | 0777, words[1]);
     case OP_ACK:
@@ -169,6 +220,14 @@ static bool perform(Author *author, const char *step)
         g_hash_table_remove(author->synced, words[1]);
         return true;
     }
+    if (strcmp(words[0], "failed-syncfs") == 0)
+        return commit(author, (Op){.kind = OP_FAILED_SYNC,
+                                   .ino = at_path(author, 0, words[1]).ino,
+                                   .mode = OP_SYNCFS,
+                                   .length = MAX_FILE_SIZE,
+                                   .error = EIO});
+    if (strcmp(words[0], "reserve") == 0)
+        return perform_on_file(author, OP_FALLOCATE, words, FALLOC_FL_KEEP_SIZE);
     if (strcmp(words[0], "punch") == 0)
         return perform_on_file(author, OP_FALLOCATE, words,
                                FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE);
@@ -240,11 +299,16 @@ static char *random_scenario(uint32_t seed, unsigned steps, const Vocabulary *wo
     perform_all(&author, text->str);
     while (steps) {
         g_autofree char *step = random_step(random, words, steps);
+        const int64_t before = author.time;
         g_autofree char *refused = perform_all(&author, step);
         g_hash_table_remove_all(author.synced);
         if (!refused) {
             g_string_append_printf(text, ";%s", step);
             steps--;
+        } else if (author.time > before + 1) { /* a part of it was done */
+            author_clear(&author);
+            author = author_new();
+            perform_all(&author, text->str);
         }
     }
     return g_string_free(text, false);
@@ -287,6 +351,26 @@ char *scenario_random_syncs(uint32_t seed, unsigned steps, uint32_t sector)
               "open F dsync;write F N D;close F;ack K", "open F sync;write F N D;close F;ack K",
               "msync F 0 4096;ack K", "msync F 4096 4096;ack K", "fsync F;ack K", "fsync F;ack K",
               "fdatasync F;ack K", "fsync P;ack K", "fsync .;ack K", "syncfs;ack K",
-              "failed-sync F", "failed-sync F", "failed-sync F 4096 4096");
+              "failed-sync F", "failed-sync F", "failed-sync F 4096 4096", "failed-syncfs .",
+              "write F N D;failed-sync F 4200 100;fsync F;ack K");
+    return random_scenario(seed, steps, &words);
+}
+
+char *scenario_random_features(uint32_t seed, unsigned steps)
+{
+    Vocabulary words = general;
+    words.setups =
+        WORDS("create a A;setxattr a user.p 0;mkdir d;volume /v;create /v/a B*100;run:",
+              "create a;truncate a 8192;create b;fallocate b 0 8192;volume /v;mkdir /v/d;run:");
+    words.files = WORDS("a", "a", "a", "b", "d/a", "/v/a", "/v/a", "/v/d/a");
+    words.steps = WORDS("create F", "write F N D", "write F N D", "truncate F N", "punch F N L",
+                        "rename F G", "unlink F", "setxattr F user.p K", "setxattr F user.q K",
+                        "removexattr F user.p", "tmpfile %t .;write %t 0 D;link %t F",
+                        "tmpfile %t /v;write %t 0 D;setxattr %t user.p K;fsync %t;link %t F",
+                        "write F N D;sync_file_range F 0 16384 bwa",
+                        "write F N D;sync_file_range F 0 16384 w;sync_file_range F 0 16384 b",
+                        "sync_file_range F 4096 4096 wa", "fsync F;ack K", "fsync F;ack K",
+                        "fdatasync F;ack K", "fsync .;ack K", "fsync /v;ack K", "syncfs .;ack K",
+                        "syncfs /v;ack K", "sync;ack K");
     return random_scenario(seed, steps, &words);
 }

@@ -11,6 +11,9 @@ char *scenario_random(uint32_t seed, unsigned steps);
 /* The same, dense in syncs of every kind, failed ones too, and in changes of mode and owner. Its
  * writes are a sector or two long, for sectors of 512 or 4096 bytes. */
 char *scenario_random_syncs(uint32_t seed, unsigned steps, uint32_t sector);
+/* The same over two volumes, with holes, extended attributes, files without a name and
+ * sync_file_range. */
+char *scenario_random_features(uint32_t seed, unsigned steps);
 
 /* The acks and the tree as one line. */
 char *tree_dump(const Tree *tree);

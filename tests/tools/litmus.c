@@ -12,7 +12,7 @@
 
 static bool run(const Trace *trace, Fd directory, GError **error)
 {
-    g_autoptr(Replay) replay = replay_new(trace, directory);
+    g_autoptr(Replay) replay = replay_new(trace, &directory);
     g_auto(Fd) acks = open(getenv("POWERCUT_ACKS") ?: "/dev/null", O_WRONLY | O_APPEND);
     for (Seq seq = 1; seq <= trace->last; seq++) {
         const Op *op = trace_op(trace, seq);
@@ -53,7 +53,7 @@ int main(int count, char **words)
     } else if (g_file_get_contents(words[2], &text, NULL, &error)) {
         g_autoptr(Trace) trace = scenario_trace(text);
         if (strcmp(words[1], "setup") == 0)
-            tree_export(trace_start(trace), directory, path, &error);
+            tree_export(trace_start(trace), INO_ROOT, directory, path, &error);
         else
             run(trace, directory, &error);
     }

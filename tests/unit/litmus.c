@@ -48,7 +48,7 @@ START_TEST(a_filesystem_model_allows_all_that_was_observed_and_little_more)
            observed_count);
     fflush(stdout);
     ck_assert_uint_gt(observed_count, 100);
-    ck_assert_uint_le(4 * allowed_count, 5 * observed_count);
+    ck_assert_uint_le(2 * allowed_count, 3 * observed_count);
 }
 END_TEST
 

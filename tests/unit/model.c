@@ -57,23 +57,61 @@ typedef struct {
     GHashTable *dumps;
 } Found;
 
+static void check_blocks(const Tree *tree)
+{
+    MAP_EACH (Inode, file, tree->inodes) {
+        const Inode *inode = file.item;
+        if (!S_ISREG(inode->mode) || !inode->name_count)
+            continue;
+        uint64_t allocated = 0;
+        for (uint64_t at = 0; at < MAX(inode->size, intervals_hull(inode->allocation).to);
+             at += BLOCK_BYTES) {
+            const Span span = extents_span(inode->content, (Range){at, at + BLOCK_BYTES});
+            const Allocation allocation = intervals_at(inode->allocation, at);
+            allocated += allocation == BLOCK_HOLE ? 0 : BLOCK_BYTES;
+            if (allocation == BLOCK_WRITTEN ? at >= inode->size
+                                            : span.bytes || span.length < BLOCK_BYTES)
+                ck_abort_msg("the block at %d does not fit its content", (int)at);
+        }
+        if (allocated != inode->allocated)
+            ck_abort_msg("the count of blocks is wrong");
+    }
+}
+
 static Offer add_dump(void *context, Seq cut, GArray *losses)
 {
     const Found *found = context;
     g_autoptr(State) state = state_new(found->effects, found->cursor, cut, losses);
+    check_blocks(&state->tree);
     return g_hash_table_add(found->dumps, dump_with_attributes(&state->tree)) ? OFFER_NEW
                                                                               : OFFER_SEEN;
 }
 
-static GHashTable *searched_states(const Trace *trace, const char *model, uint32_t sector)
+static GHashTable *searched_states(const Trace *trace, const char *model, Medium medium)
 {
-    g_autoptr(Effects) effects = effects_new(trace, sector, NULL);
+    g_autoptr(Effects) effects = effects_on_medium(trace, medium, NULL);
     g_autoptr(Plan) plan = plan_new(effects, model_named(model, NULL));
     g_auto(Cursor) cursor = cursor_new(trace);
     Found found = {.effects = effects, .cursor = &cursor, .dumps = state_set_new()};
     ck_assert(search_run(
         &(Search){.plan = plan, .budget = STATES_ALL, .offer = add_dump, .context = &found}));
     return found.dumps;
+}
+
+/* False if the oracle cannot tell. */
+static bool agrees_with_oracle(const char *text, OracleOptions options)
+{
+    g_autoptr(Trace) trace = scenario_trace(text);
+    options.describe = dump_with_attributes;
+    g_autoptr(GHashTable) expected = oracle_states(trace, options);
+    if (!expected)
+        return false;
+    g_autoptr(GHashTable) found =
+        searched_states(trace, options.is_strict ? "strict" : "posix",
+                        (Medium){.sector = options.sector, .has_garbage = options.has_garbage});
+    check_subset(expected, found, "missed", text);
+    check_subset(found, expected, "made up", text);
+    return true;
 }
 
 START_TEST(it_agrees_on_attributes_every_kind_of_sync_and_small_sectors)
@@ -83,16 +121,21 @@ START_TEST(it_agrees_on_attributes_every_kind_of_sync_and_small_sectors)
     for (uint32_t seed = (uint32_t)_i * SEEDS_PER_TEST; seed < (uint32_t)(_i + 1) * SEEDS_PER_TEST;
          seed++) {
         g_autofree char *text = scenario_random_syncs(seed, 4 + seed % 5, sector);
-        g_autoptr(Trace) trace = scenario_trace(text);
-        g_autoptr(GHashTable) expected = oracle_states(
-            trace, (OracleOptions){
-                       .is_strict = seed % 2, .sector = sector, .describe = dump_with_attributes});
-        if (!expected)
-            continue;
-        g_autoptr(GHashTable) found = searched_states(trace, seed % 2 ? "strict" : "posix", sector);
-        check_subset(expected, found, "missed", text);
-        check_subset(found, expected, "made up", text);
-        compared++;
+        compared +=
+            agrees_with_oracle(text, (OracleOptions){.is_strict = seed % 2, .sector = sector});
+    }
+    ck_assert_uint_gt(compared, SEEDS_PER_TEST * 3 / 4);
+}
+END_TEST
+
+START_TEST(it_agrees_on_volumes_extended_attributes_nameless_files_and_garbage)
+{
+    unsigned compared = 0;
+    for (uint32_t seed = (uint32_t)_i * SEEDS_PER_TEST; seed < (uint32_t)(_i + 1) * SEEDS_PER_TEST;
+         seed++) {
+        g_autofree char *text = scenario_random_features(seed, 3 + seed % 4);
+        compared +=
+            agrees_with_oracle(text, (OracleOptions){.has_garbage = seed % 2, .sector = 4096});
     }
     ck_assert_uint_gt(compared, SEEDS_PER_TEST * 3 / 4);
 }
@@ -101,7 +144,7 @@ END_TEST
 START_TEST(each_model_allows_what_the_narrower_ones_do)
 {
     for (uint32_t seed = 0; seed < 5 * SEEDS_PER_TEST; seed++) {
-        g_autofree char *text = scenario_random(seed, 6);
+        g_autofree char *text = _i ? scenario_random_features(seed, 4) : scenario_random(seed, 6);
         g_autoptr(Trace) trace = scenario_trace(text);
         g_autoptr(GHashTable) process = allowed_states(trace, "process");
         g_autoptr(GHashTable) posix = allowed_states(trace, "posix");
@@ -138,6 +181,36 @@ static const struct {
     {"strict", "create a;run:;rename a b;fsync .;fsync b;ack k", "[k] a=0:", false},
     {"strict", "create a;run:;rename a b;syncfs;ack k", "[k] a=0:", false},
     {"process", "run:;create f A;ack k", "[k] f=0:", false},
+    {"posix", "create f AA;run:;write f 4096 B;failed-sync f 4200 100;fsync f;ack k",
+     "[k] f=8192:A*8192", true},
+    {"posix", "create f A;run:;write f 0 B;failed-syncfs .;syncfs;ack k", "[k] f=4096:A*4096",
+     true},
+    {"posix", "create f A;run:;write f 0 B;failed-sync .;syncfs;ack k", "[k] f=4096:A*4096", false},
+    {"ext4", "create f;run:;setxattr f user.p 1;setxattr f user.q 2", "[] f{user.q=2}=0:", false},
+    {"posix", "create f;run:;setxattr f user.p 1;setxattr f user.q 2", "[] f{user.q=2}=0:", true},
+    {"ext4", "run:;tmpfile %t .;write %t 0 A;fsync %t;link %t f", "[] f=0:", false},
+    {"ext4", "run:;tmpfile %t .;write %t 0 A;fsync %t;link %t f;ack k", "[k]", true},
+    {"ext4", "volume /v;run:;create /v/a;create b;fsync .;ack k", "[k] /v/ b=0:", true},
+    {"ext4", "volume /v;run:;create /v/a;create b;fsync /v;ack k", "[k] /v/ b=0:", false},
+    {"xfs", "volume /v;run:;create /v/a;create b", "[] /v/ b=0:", true},
+    {"ext4", "create f;run:;write f 0 AB", "[] f=8192:0*4096+B*4096", true},
+    {"ext4", "run:;create a A;sync_file_range a 0 4096 bwa;ack k", "[k] a=0:", true},
+    {"ext4", "run:;create a A;sync_file_range a 0 4096 bwa;rename a b", "[] b=0:", false},
+    {"xfs", "run:;create a A;sync_file_range a 0 4096 bwa;rename a b", "[] b=0:", false},
+    {"btrfs", "run:;create a A;sync_file_range a 0 4096 bwa;rename a b", "[] b=0:", true},
+    {"ext4", "run:;create a A;sync_file_range a 0 4096 w;rename a b", "[] b=0:", true},
+    {"ext4", "run:;create a A;sync_file_range a 0 4096 w;sync_file_range a 0 4096 b;fsync .;ack k",
+     "[k] a=0:", false},
+    {"ext4", "create a A;create b;run:;write a 0 B;sync_file_range a 0 4096 bwa;fdatasync b;ack k",
+     "[k] a=4096:A*4096 b=0:", false},
+    {"ext4", "create a;create b;run:;write a 0 B;sync_file_range a 0 4096 bwa;fdatasync b;ack k",
+     "[k] a=0: b=0:", true},
+    {"ext4",
+     "create a A;run:;write a 0 B;sync_file_range a 0 4096 w;write a 0 C;sync_file_range a 0 4096 "
+     "wa;fsync .;ack k",
+     "[k] a=4096:B*4096", true},
+    {"ext4", "create a;truncate a 4096;run:;create b;write a 0 A", "[] a=4096:A*4096", false},
+    {"ext4", "create a Z;run:;create b;write a 0 A", "[] a=4096:A*4096", true},
 };
 
 START_TEST(the_rules_decide_these_cases)
@@ -153,6 +226,8 @@ void add_model_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_generator_agrees_with_brute_force, 0, 10);
     tcase_add_loop_test(tests, it_agrees_on_attributes_every_kind_of_sync_and_small_sectors, 0, 10);
-    tcase_add_test(tests, each_model_allows_what_the_narrower_ones_do);
+    tcase_add_loop_test(tests, it_agrees_on_volumes_extended_attributes_nameless_files_and_garbage,
+                        0, 4);
+    tcase_add_loop_test(tests, each_model_allows_what_the_narrower_ones_do, 0, 2);
     tcase_add_loop_test(tests, the_rules_decide_these_cases, 0, G_N_ELEMENTS(rulings));
 }

@@ -9,7 +9,7 @@ enum { LARGEST_FILE = 5 * 4096, MAX_INODES = 32, MAX_PIECES = 64, MAX_SUBSETS = 
 typedef enum {
     NAME,
     OLD_NAME,  /* its removal, in a rename of a file between directories */
-    ATTRIBUTE, /* a mode or an owner */
+    ATTRIBUTE, /* a mode, an owner or an extended one */
     BYTES,     /* within one sector */
     HOLE,      /* whole sectors */
     SIZE,      /* at least `to` */
@@ -89,7 +89,7 @@ static void add_pieces(Oracle *oracle, const Tree *before)
         add(oracle, NAME, 0, 0);
         if (op->kind == OP_RENAME && op->dir != op->new_dir && !S_ISDIR(inode->mode))
             add(oracle, OLD_NAME, 0, 0);
-    } else if (op->kind == OP_CHMOD || op->kind == OP_CHOWN) {
+    } else if (op_class(op) == OP_CLASS_ATTRIBUTE) {
         add(oracle, ATTRIBUTE, 0, 0);
     } else if (op->kind == OP_TRUNCATE) {
         if (end != sector_start(oracle, end))
@@ -141,8 +141,12 @@ static bool is_synced(const Oracle *oracle, const Piece *piece, Ino ino, bool ne
 {
     for (Seq seq = piece->seq; seq <= oracle->cut; seq++) {
         const Op *op = trace_op(oracle->trace, seq);
-        if (op->kind == OP_SYNC || op->kind == OP_SYNCFS)
+        const bool is_on_volume = op->volume == piece->op->volume;
+        if (op->kind == OP_SYNC || (op->kind == OP_SYNCFS && is_on_volume))
             return true;
+        if (op->kind == OP_FAILED_SYNC && op->mode == OP_SYNCFS && is_on_volume &&
+            piece->type == BYTES)
+            return false;
         if (op->ino != ino)
             continue;
         if (op->kind == OP_FAILED_SYNC && piece->type == BYTES && shares_sector(oracle, piece, op))
@@ -199,7 +203,7 @@ static bool needs(const Oracle *oracle, const Piece *later, const Piece *earlier
         (op->kind == OP_RENAME || op->kind == OP_EXCHANGE) && op->dir != op->new_dir;
     const bool takes_old_name =
         later[1].type != OLD_NAME || later + 1 == oracle->pieces + oracle->count;
-    return uses(earlier, op->dir, op->name) ||
+    return (op->name && uses(earlier, op->dir, op->name)) ||
            (op->new_name && uses(earlier, op->new_dir, op->new_name)) ||
            (op->kind == OP_RMDIR && uses(earlier, op->ino, NULL)) ||
            (op->kind == OP_RENAME && op->replaced && uses(earlier, op->replaced, NULL)) ||
@@ -219,6 +223,35 @@ static void replay_name(Tree *tree, const Piece *piece, bool has_old_name)
         tree_set_entry(tree, op->dir, op->name, op->kind == OP_EXCHANGE ? op->replaced : INO_NONE);
 }
 
+/* What is known of a byte, for garbage. */
+enum { NO_DATA, ARRIVED, NEVER_ARRIVED };
+
+static void follow_arrivals(uint8_t *arrivals, const Piece *piece)
+{
+    const bool is_write = piece->op->kind == OP_WRITE;
+    const uint64_t from = piece->type == NEW_SIZE ? piece->to : piece->from;
+    const uint64_t to = piece->type == NEW_SIZE ? LARGEST_FILE : piece->to;
+    for (uint64_t at = from; piece->type != SIZE && at < to; at++)
+        if (piece->fate == KEPT)
+            arrivals[at] = is_write ? ARRIVED : NO_DATA;
+        else if (is_write && arrivals[at] == NO_DATA)
+            arrivals[at] = NEVER_ARRIVED;
+}
+
+static void add_garbage(const Oracle *oracle, Ino ino, uint8_t *bytes)
+{
+    uint8_t arrivals[LARGEST_FILE] = {NO_DATA};
+    const Inode *start = tree_inode(trace_start(oracle->trace), ino);
+    for (uint64_t at = 0; start && at < start->size; at++)
+        arrivals[at] = intervals_at(start->allocation, at) == BLOCK_WRITTEN ? ARRIVED : NO_DATA;
+    for (size_t i = 0; i < oracle->count; i++)
+        if (oracle->pieces[i].op->ino == ino)
+            follow_arrivals(arrivals, &oracle->pieces[i]);
+    for (uint64_t at = 0; at < LARGEST_FILE; at++)
+        if (arrivals[at] == NEVER_ARRIVED)
+            bytes[at] = *stale_bytes((Range){at, LARGEST_FILE}).bytes;
+}
+
 static void replay_on_inode(Inode *inode, uint8_t *bytes, const Piece *piece)
 {
     if (piece->fate != KEPT) {
@@ -228,6 +261,8 @@ static void replay_on_inode(Inode *inode, uint8_t *bytes, const Piece *piece)
     } else if (piece->op->kind == OP_CHOWN) {
         inode->uid = piece->op->uid;
         inode->gid = piece->op->gid;
+    } else if (piece->type == ATTRIBUTE) {
+        inode_set_xattr(inode, op_xattr(piece->op));
     } else if (piece->type == SIZE) {
         inode->size = MAX(inode->size, piece->to);
     } else if (piece->type == NEW_SIZE) {
@@ -240,7 +275,7 @@ static void replay_on_inode(Inode *inode, uint8_t *bytes, const Piece *piece)
     }
 }
 
-static char *replay(const Oracle *oracle, const Tree *at_cut)
+static char *replay(const Oracle *oracle, const Tree *at_cut, bool with_garbage)
 {
     static uint8_t bytes[MAX_INODES][LARGEST_FILE];
     g_auto(Tree) tree = tree_fork(trace_start(oracle->trace));
@@ -267,6 +302,8 @@ static char *replay(const Oracle *oracle, const Tree *at_cut)
         else if (piece->fate == KEPT)
             replay_name(&tree, piece, i + 1 < oracle->count && piece[1].type == OLD_NAME);
     }
+    for (Ino ino = INO_ACKS + 1; with_garbage && ino <= at_cut->last_ino; ino++)
+        add_garbage(oracle, ino, bytes[ino]);
     return oracle->options.describe(&tree);
 }
 
@@ -317,8 +354,10 @@ GHashTable *oracle_states(const Trace *trace, OracleOptions options)
         do {
             if (++subsets > MAX_SUBSETS)
                 return NULL;
-            if (is_allowed(&oracle))
-                g_hash_table_add(states, replay(&oracle, cursor_seek(&cursor, oracle.cut)));
+            for (int garbage = false; garbage <= options.has_garbage && is_allowed(&oracle);
+                 garbage++)
+                g_hash_table_add(states,
+                                 replay(&oracle, cursor_seek(&cursor, oracle.cut), garbage));
         } while (next_subset(&oracle));
     }
     return g_steal_pointer(&states);

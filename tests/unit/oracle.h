@@ -6,7 +6,7 @@
 #include "tests/support/scenario.h"
 
 typedef struct {
-    bool is_strict;
+    bool is_strict, has_garbage;
     uint32_t sector;
     char *(*describe)(const Tree *state);
 } OracleOptions;

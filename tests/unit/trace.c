@@ -133,8 +133,8 @@ START_TEST(a_real_directory_ends_as_the_tree_does)
     g_auto(Fd) directory = open(path, O_RDONLY | O_DIRECTORY);
     g_autoptr(GError) error = NULL;
     g_auto(Tree) middle = tree_fork(cursor_seek(&cursor, _i % 2 ? trace->last / 2 : 0));
-    ck_assert(tree_export(&middle, directory, path, NULL));
-    g_autoptr(Replay) replay = replay_new(trace, directory);
+    ck_assert(tree_export(&middle, INO_ROOT, directory, path, NULL));
+    g_autoptr(Replay) replay = replay_new(trace, &directory);
     if (_i % 2)
         write_back(&middle, cursor_seek(&cursor, trace->last), directory, path, &error);
     for (Seq seq = 1; _i % 2 == 0 && seq <= trace->last && replay_op(replay, seq, &error);)

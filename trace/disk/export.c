@@ -183,16 +183,24 @@ bool inode_export_attributes(const Inode *before, const Inode *after, Fd dir, co
 
 typedef struct {
     const Tree *tree;
+    Ino volume;
     const char *path;
     Fd root;
     GHashTable *first_paths; /* of the inodes with several names */
     GError **error;
 } Export;
 
+/* Takes over a path as the tree gives it. */
+static char *below_root(const Export *export, char *in_tree)
+{
+    g_autofree char *path = in_tree;
+    return g_strdup(path_in_volume(export->tree, export->volume, path));
+}
+
 static bool fail_at(const Export *export, Ino ino)
 {
     const int cause = errno;
-    g_autofree char *path = tree_path(export->tree, ino);
+    g_autofree char *path = below_root(export, tree_path(export->tree, ino));
     error_set(export->error, cause, "cannot write %s/%s", export->path, path);
     return false;
 }
@@ -204,8 +212,9 @@ static bool create_entry(const Export *export, Fd dir, Ino dir_ino, const Edge *
     if (first)
         return linkat(export->root, first, dir, entry->name, 0) == 0;
     if (inode->name_count > 1)
-        g_hash_table_insert(export->first_paths, GUINT_TO_POINTER(entry->ino),
-                            tree_entry_path(export->tree, dir_ino, entry->name));
+        g_hash_table_insert(
+            export->first_paths, GUINT_TO_POINTER(entry->ino),
+            below_root(export, tree_entry_path(export->tree, dir_ino, entry->name)));
     return inode_create(inode, dir, entry->name);
 }
 
@@ -215,6 +224,8 @@ typedef enum { WALK_CREATE, WALK_ATTRIBUTES } Walk;
 static bool export_directory(const Export *export, Fd dir, Ino dir_ino, Walk walk)
 {
     MAP_EACH (Edge, entry, tree_inode(export->tree, dir_ino)->entries) {
+        if (name_is_volume(entry.item->name))
+            continue;
         const Ino ino = entry.item->ino;
         const Inode *inode = tree_inode(export->tree, ino);
         if (walk == WALK_CREATE && !create_entry(export, dir, dir_ino, entry.item))
@@ -236,14 +247,27 @@ static bool export_directory(const Export *export, Fd dir, Ino dir_ino, Walk wal
     return true;
 }
 
-bool tree_export(const Tree *tree, Fd directory, const char *path, GError **error)
+const char *path_in_volume(const Tree *tree, Ino volume, const char *path)
+{
+    if (volume == INO_ROOT)
+        return path;
+    const char *root = tree_link_of(tree, volume)->name;
+    g_assert(path_is_within(path, root));
+    return path[strlen(root)] ? path + strlen(root) + 1 : ".";
+}
+
+bool tree_export(const Tree *tree, Ino volume, Fd directory, const char *path, GError **error)
 {
     g_autoptr(GHashTable) first_paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    const Export export = {
-        .tree = tree, .path = path, .root = directory, .first_paths = first_paths, .error = error};
-    const Inode *root = tree_inode(tree, INO_ROOT);
-    if (!export_directory(&export, directory, INO_ROOT, WALK_CREATE) ||
-        !export_directory(&export, directory, INO_ROOT, WALK_ATTRIBUTES))
+    const Export export = {.tree = tree,
+                           .volume = volume,
+                           .path = path,
+                           .root = directory,
+                           .first_paths = first_paths,
+                           .error = error};
+    const Inode *root = tree_inode(tree, volume);
+    if (!export_directory(&export, directory, volume, WALK_CREATE) ||
+        !export_directory(&export, directory, volume, WALK_ATTRIBUTES))
         return false;
     return (inode_export_attributes(NULL, root, directory, ".", root->mode) &&
             syncfs(directory) == 0) ||

@@ -4,8 +4,12 @@
 #include "trace/tree/tree.h"
 #include "util/file.h"
 
-/* Into an empty directory. A crash during the call leaves a part. After it, all is durable. */
-bool tree_export(const Tree *tree, Fd directory, const char *path, GError **error);
+/* Writes the volume that has this root, and no other, into an empty directory. A crash during the call
+ * leaves a part. After it, all is durable. */
+bool tree_export(const Tree *tree, Ino volume, Fd directory, const char *path, GError **error);
+
+/* The end of a path from tree_path, which is relative to the root of the volume that it lies in. */
+const char *path_in_volume(const Tree *tree, Ino volume, const char *path);
 
 /* These return false with errno set. */
 

@@ -5,13 +5,16 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/xattr.h>
 
+#include "trace/disk/export.h"
 #include "trace/disk/xattrs.h"
+#include "trace/format/acl.h"
 #include "trace/format/describe.h"
 
 struct Replay {
     const Trace *trace;
-    Fd root;
+    Fd roots[MAX_VOLUMES];
     Cursor cursor;
     Seq *last_use;       /* by inode */
     GHashTable *orphans; /* descriptors of the inodes that are still used without a name */
@@ -23,15 +26,15 @@ static void close_orphan(void *fd)
     close(GPOINTER_TO_INT(fd));
 }
 
-Replay *replay_new(const Trace *trace, Fd directory)
+Replay *replay_new(const Trace *trace, const Fd *roots)
 {
     Replay *replay = g_new(Replay, 1);
-    *replay = (Replay){trace,
-                       directory,
-                       cursor_new(trace),
-                       g_new0(Seq, trace->last_ino + 1),
-                       g_hash_table_new_full(NULL, NULL, NULL, close_orphan),
-                       g_malloc0(MAX_WRITE)};
+    *replay = (Replay){.trace = trace,
+                       .cursor = cursor_new(trace),
+                       .last_use = g_new0(Seq, trace->last_ino + 1),
+                       .orphans = g_hash_table_new_full(NULL, NULL, NULL, close_orphan),
+                       .zeros = g_malloc0(MAX_WRITE)};
+    memcpy(replay->roots, roots, trace->volumes->len * sizeof *roots);
     cursor_seek(&replay->cursor, 0);
     for (Seq seq = 1; seq <= trace->last; seq++)
         replay->last_use[trace_op(trace, seq)->ino] = seq;
@@ -47,13 +50,40 @@ void replay_free(Replay *replay)
     g_free(replay);
 }
 
+static Fd root_of(const Replay *replay, Ino volume)
+{
+    guint index = 0;
+    while (g_array_index(replay->trace->volumes, TraceVolume, index).root != volume)
+        index++;
+    return replay->roots[index];
+}
+
+/* Where an operation acts. The paths are relative to the root of its volume. */
+typedef struct {
+    Fd root;
+    const char *path, *new_path;
+} Place;
+
+static Place place_of(const Replay *replay, const Op *op, const OpPaths *paths)
+{
+    const Tree *tree = &replay->cursor.tree;
+    return (Place){.root = root_of(replay, op->volume),
+                   .path = path_in_volume(tree, op->volume, paths->path),
+                   .new_path = op_has_new_name(op)
+                                   ? path_in_volume(tree, op->volume, paths->new_path)
+                                   : paths->new_path};
+}
+
 Fd replay_open(Replay *replay, Ino ino, int flags)
 {
     gpointer orphan;
     if (g_hash_table_lookup_extended(replay->orphans, GUINT_TO_POINTER(ino), NULL, &orphan))
         return fcntl(GPOINTER_TO_INT(orphan), F_DUPFD_CLOEXEC, 0);
-    g_autofree char *path = tree_path(&replay->cursor.tree, ino);
-    return openat(replay->root, path ?: "", flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const Tree *tree = &replay->cursor.tree;
+    g_autofree char *path = tree_path(tree, ino);
+    const Ino volume = tree_inode(tree, ino)->volume;
+    return openat(root_of(replay, volume), path ? path_in_volume(tree, volume, path) : "",
+                  flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
 static void hold_if_still_used(Replay *replay, Ino ino, Seq seq)
@@ -65,33 +95,82 @@ static void hold_if_still_used(Replay *replay, Ino ino, Seq seq)
     g_hash_table_insert(replay->orphans, GUINT_TO_POINTER(ino), GINT_TO_POINTER(fd));
 }
 
-static int make_inode(const Replay *replay, const Op *op, const OpPaths *paths)
+static int make_inode(const Op *op, Place place)
 {
     const mode_t mask = umask(0);
     int result;
     if (op->kind == OP_SYMLINK)
-        result = symlinkat(paths->new_path, replay->root, paths->path);
+        result = symlinkat(place.new_path, place.root, place.path);
     else if (op->kind == OP_MKDIR)
-        result = mkdirat(replay->root, paths->path, op->mode & ALLPERMS);
+        result = mkdirat(place.root, place.path, op->mode & ALLPERMS);
     else
-        result = mknodat(replay->root, paths->path, op->mode, 0);
+        result = mknodat(place.root, place.path, op->mode, 0);
     umask(mask);
     if (result != 0 || (op->uid == geteuid() && op->gid == getegid()))
         return result;
-    return fchownat(replay->root, paths->path, op->uid, op->gid, AT_SYMLINK_NOFOLLOW);
+    return fchownat(place.root, place.path, op->uid, op->gid, AT_SYMLINK_NOFOLLOW);
 }
 
-/* An inode with no name cannot be reached, and nothing will be seen of it. */
-static bool is_reachable(const Replay *replay, Ino ino)
+static int make_nameless(Replay *replay, const Op *op)
 {
-    return ino == INO_ROOT || tree_link_of(&replay->cursor.tree, ino);
+    g_auto(Fd) dir = replay_open(replay, op->dir, O_PATH);
+    const Fd fd = openat(dir, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    g_hash_table_insert(replay->orphans, GUINT_TO_POINTER(op->ino), GINT_TO_POINTER(fd));
+    const bool is_ours = op->uid == geteuid() && op->gid == getegid();
+    return is_ours || fchown(fd, op->uid, op->gid) == 0 ? fchmod(fd, op->mode & ALLPERMS) : -1;
 }
 
-static int set_times(Fd root, const char *path, const Op *op)
+static int give_first_name(Replay *replay, const Op *op, Place place)
+{
+    g_auto(Fd) fd = replay_open(replay, op->ino, O_RDONLY);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_hash_table_remove(replay->orphans, GUINT_TO_POINTER(op->ino));
+    return linkat(AT_FDCWD, path, place.root, place.new_path, AT_SYMLINK_FOLLOW);
+}
+
+static int set_attribute(const Op *op, Place place)
 {
     const struct timespec times[] = {time_to_timespec((int64_t)op->offset),
                                      time_to_timespec((int64_t)op->length)};
-    return utimensat(root, path, times, AT_SYMLINK_NOFOLLOW);
+    if (op->kind == OP_CHMOD)
+        return fchmodat(place.root, place.path, op->mode & ALLPERMS, AT_SYMLINK_NOFOLLOW);
+    if (op->kind == OP_CHOWN)
+        return fchownat(place.root, place.path, op->uid, op->gid, AT_SYMLINK_NOFOLLOW);
+    if (op->kind == OP_UTIMENS)
+        return utimensat(place.root, place.path, times, AT_SYMLINK_NOFOLLOW);
+    return real_xattr_write(place.root, place.path, op_xattr(op)) ? 0 : -1;
+}
+
+/* Only a regular file can get a name again. Of any other, nothing will be seen. */
+static int set_attribute_of_nameless(Replay *replay, const Op *op)
+{
+    const struct timespec times[] = {time_to_timespec((int64_t)op->offset),
+                                     time_to_timespec((int64_t)op->length)};
+    if (!S_ISREG(tree_inode(&replay->cursor.tree, op->ino)->mode))
+        return 0;
+    g_auto(Fd) fd = replay_open(replay, op->ino, O_RDONLY);
+    if (op->kind == OP_CHMOD)
+        return fchmod(fd, op->mode & ALLPERMS);
+    if (op->kind == OP_CHOWN)
+        return fchown(fd, op->uid, op->gid);
+    if (op->kind == OP_UTIMENS)
+        return futimens(fd, times);
+    const Xattr xattr = op_xattr(op);
+    g_autofree uint8_t *value = g_memdup2(xattr.value, xattr.size);
+    if (value && is_access_acl(xattr.name))
+        acl_set_mode(value, xattr.size, tree_inode(&replay->cursor.tree, op->ino)->mode);
+    return xattr.value ? fsetxattr(fd, xattr.name, value, xattr.size, 0)
+                       : fremovexattr(fd, xattr.name);
+}
+
+static int sync_volumes(const Replay *replay)
+{
+    for (guint i = 0; i < replay->trace->volumes->len; i++)
+        if (syncfs(replay->roots[i]) != 0)
+            return -1;
+    return 0;
 }
 
 /* Whether operations `seq` and `seq` + 1 are one O_DSYNC write. */
@@ -133,28 +212,27 @@ static Fd open_subject(Replay *replay, const Op *op)
 static int perform(Replay *replay, Seq seq, const OpPaths *paths)
 {
     const Op *op = trace_op(replay->trace, seq);
-    const Fd root = replay->root;
-    const char *path = paths->path;
-    if (!op_is_name(op) && !op_is_sync(op) && op_class(op) != OP_CLASS_CONTENT &&
-        !is_reachable(replay, op->ino))
-        return 0;
+    const Place place = place_of(replay, op, paths);
+    const Fd root = place.root;
+    const char *path = place.path;
     g_auto(Fd) fd = open_subject(replay, op);
     switch (op->kind) {
     case OP_CREATE:
     case OP_MKDIR:
     case OP_SYMLINK:
-        return make_inode(replay, op, paths);
+        return make_inode(op, place);
     case OP_LINK:
-        return linkat(root, path, root, paths->new_path, 0);
+        return op->name ? linkat(root, path, root, place.new_path, 0)
+                        : give_first_name(replay, op, place);
     case OP_UNLINK:
     case OP_RMDIR:
         hold_if_still_used(replay, op->ino, seq);
         return unlinkat(root, path, op->kind == OP_RMDIR ? AT_REMOVEDIR : 0);
     case OP_RENAME:
         hold_if_still_used(replay, op->replaced, seq);
-        return renameat(root, path, root, paths->new_path);
+        return renameat(root, path, root, place.new_path);
     case OP_EXCHANGE:
-        return renameat2(root, path, root, paths->new_path, RENAME_EXCHANGE);
+        return renameat2(root, path, root, place.new_path, RENAME_EXCHANGE);
     case OP_WRITE:
         return write_data(replay, fd, op, seq);
     case OP_TRUNCATE:
@@ -162,14 +240,13 @@ static int perform(Replay *replay, Seq seq, const OpPaths *paths)
     case OP_FALLOCATE:
         return fallocate(fd, (int)op->mode, (off_t)op->offset, (off_t)op->length);
     case OP_CHMOD:
-        return fchmodat(root, path, op->mode & ALLPERMS, AT_SYMLINK_NOFOLLOW);
     case OP_CHOWN:
-        return fchownat(root, path, op->uid, op->gid, AT_SYMLINK_NOFOLLOW);
     case OP_UTIMENS:
-        return set_times(root, path, op);
     case OP_SETXATTR:
     case OP_REMOVEXATTR:
-        return real_xattr_write(root, path, op_xattr(op)) ? 0 : -1;
+        return op->ino == INO_ROOT || tree_link_of(&replay->cursor.tree, op->ino)
+                   ? set_attribute(op, place)
+                   : set_attribute_of_nameless(replay, op);
     case OP_FSYNC:
         return fsync(fd);
     case OP_FDATASYNC:
@@ -178,13 +255,14 @@ static int perform(Replay *replay, Seq seq, const OpPaths *paths)
     case OP_MSYNC:
         return is_synced_write(replay->trace, seq - 1) ? 0 : sync_range(fd, op_range(op));
     case OP_SYNC:
+        return sync_volumes(replay);
     case OP_SYNCFS:
         return syncfs(root);
     case OP_TMPFILE:
-    case OP_VOLUME:
+        return make_nameless(replay, op);
     case OP_SYNC_FILE_RANGE:
-        errno = ENOSYS;
-        return -1;
+        return sync_file_range(fd, (off_t)op->offset, (off_t)op->length, op->mode);
+    case OP_VOLUME: /* only in the starting tree */
     case OP_ACK:
     case OP_FAILED_SYNC:
         break;

@@ -1,4 +1,4 @@
-/* Performs a trace's operations as real system calls, in a directory that holds its starting tree.
+/* Performs a trace's operations as real system calls, in directories that hold its starting tree.
  */
 #pragma once
 
@@ -6,8 +6,8 @@
 
 typedef struct Replay Replay;
 
-/* `directory` stays the caller's. */
-Replay *replay_new(const Trace *trace, Fd directory);
+/* `roots` has a directory for each of the trace's volumes, and they stay the caller's. */
+Replay *replay_new(const Trace *trace, const Fd *roots);
 void replay_free(Replay *replay);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replay, replay_free)
 
