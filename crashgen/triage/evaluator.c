@@ -81,8 +81,9 @@ CacheEntry *evaluator_learn(Evaluator *evaluator, const State *state, Verdict *v
     CacheEntry *entry = evaluator_entry(evaluator, state);
     evaluator->runs += !verdict->is_reused;
     verdict->symptom = symptom_of(evaluator->symptoms, verdict);
-    verdict_clear(&entry->verdict);
-    entry->verdict = verdict->kind ? verdict_copy(verdict) : (Verdict){0};
+    entry->is_repeated &= entry->verdict.symptom == verdict->symptom;
+ verdict_clear(&entry->verdict);
+ entry->verdict = verdict->kind ? verdict_copy(verdict) : (Verdict){0};
     entry->has_verdict = true;
     return entry;
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A finding is real, keeps its symptom, and is ranked by its harm.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 load common
 
 SAVE='echo new >d/f; echo saved >>"$POWERCUT_ACKS"'
@@ -30,8 +30,8 @@ record_correct_updates() {
         RANDOM=$seed
         script=
         for _ in 1 2 3 4 5; do
-            names=(alpha beta gamma delta 17)
-            name=${names[RANDOM % 5]}
+            pool=(alpha beta gamma delta 17)
+            name=${pool[RANDOM % 5]}
             write="{ seq $((RANDOM % 1500)); echo end; }"
             saves=("$write >d/$name" "$write >d/$name; sync d/$name" "$write >d/$name.new; mv d/$name.new d/$name; sync d"
                 "$write >d/$name.new; sync d/$name.new; mv d/$name.new d/$name")

@@ -86,8 +86,8 @@ fail_once() {
     run -1 powercut run d -o t --check 'ls d; ! test -s "$POWERCUT_ACKS" || test -s d/=*' \
         -- sh -c 'echo a >"d/$1"; sync d; echo ok >>"$POWERCUT_ACKS"' sh "$name"
     [[ $output != *$'\e'* ]]
-    ID=$(sql 'SELECT id FROM findings')
-    for command in "trace t" "show $ID" "repro $ID" query "trace t --format csv" "trace t --format json"; do
+    id=$(sql 'SELECT id FROM findings')
+    for command in "trace t" "show $id" "repro $id" query "trace t --format csv" "trace t --format json"; do
         # shellcheck disable=SC2086
         run powercut $command
         [[ $output != *$'\e'* ]]
@@ -95,7 +95,7 @@ fail_once() {
     done
     same "$(powercut trace t --format json | jq -r '.[0].path')" $'=cmd, "x"\n\e[2J\\xff é'
     same "$(sql 'SELECT path FROM lost LIMIT 1')" $'"\'=cmd, ""x""\n\\x1b[2J\\xff é"'
-    powercut repro "$ID" --into out
+    powercut repro "$id" --into out
     [[ -e out/$name ]]
 }
 
