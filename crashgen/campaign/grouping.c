@@ -186,6 +186,7 @@ void exploration_group_failures(Exploration *exploration)
     campaign->progress.is_shrinking = true;
     if (!evaluator->checker->is_quick) { /* what follows may take long */
         campaign_save(campaign, SAVE_IF_FREE);
+        final_state_repeats(exploration);
         spot_check(&self);
     }
     if (interrupt_signal())

@@ -2,6 +2,8 @@
 
 #include "util/array.h"
 
+#define NOT_REPEATABLE "the checker is not repeatable, even alone, so its verdicts prove nothing: "
+
 enum { MOST_RESTARTS_FOR_NOISE = 2 };
 
 /* More symptoms than these are a checker that prints the data, and not as many faults. */
@@ -57,9 +59,8 @@ static void answer_doubt(Campaign *campaign, Repeat repeat, const Verdict *known
         const bool has_timeout =
             g_strcmp0(known->kind, "timeout") == 0 || g_strcmp0(other->kind, "timeout") == 0;
         campaign->proves_nothing = true;
-        error_set(&campaign->error, 0,
-                  "the checker is not repeatable, even alone, so its verdicts prove nothing: %s%s",
-                  change, has_timeout ? "; try a longer --timeout" : "");
+        error_set(&campaign->error, 0, NOT_REPEATABLE "%s%s", change,
+                  has_timeout ? "; try a longer --timeout" : "");
     }
 }
 
@@ -100,4 +101,24 @@ bool failure_repeats(const Exploration *exploration, const State *state)
         answer_noise(exploration);
     }
     return repeat == REPEAT_SAME && !campaign_is_void(campaign);
+}
+
+void final_state_repeats(const Exploration *exploration)
+{
+    Campaign *campaign = exploration->campaign;
+    Evaluator *evaluator = exploration->evaluator;
+    if (exploration->parent || campaign_is_over(campaign))
+        return;
+    g_autoptr(State) state =
+        evaluator_build(evaluator, evaluator->plan->trace->last, ARRAY_NEW(Loss));
+    g_auto(Verdict) verdict = {0};
+    GError *error = NULL;
+    if (evaluator_check_afresh(evaluator, state, &verdict, &error) && verdict.kind) {
+        campaign->proves_nothing = true;
+        error_set(&error, 0,
+                  NOT_REPEATABLE "the final state passed, and later gave \"%s\". Does a run leave "
+                                 "something outside the directory?",
+                  verdict.symptom);
+    }
+    campaign_fail(campaign, error);
 }

@@ -232,6 +232,7 @@ static void find_lone_growth(Splitter *splitter)
     Effect *all = splitter->effects->all;
     if (history->lone_growth)
         all[history->lone_growth - 1].is_lone = false;
+    g_assert(newest(splitter) > splitter->effects->through[splitter->seq - 1]);
     Effect *last = &all[newest(splitter) - 1];
     last->is_lone = last->part == PART_GROW && !history->is_dirty;
     for (const Effect *data = last - 1;

@@ -49,8 +49,9 @@ static uint32_t hash_once(GHashTable *known, const char *text, bool folds_number
 {
     gpointer hash;
     if (!g_hash_table_lookup_extended(known, text, NULL, &hash)) {
-        g_autofree char *folded = folds_numbers ? text_fold_numbers(text ?: "") : NULL;
-        hash = GUINT_TO_POINTER((uint32_t)hash_text(folded ?: text));
+        const char *known_text = text ?: "";
+        g_autofree char *folded = folds_numbers ? text_fold_numbers(known_text) : NULL;
+        hash = GUINT_TO_POINTER((uint32_t)hash_text(folded ?: known_text));
         g_hash_table_insert(known, (void *)text, hash);
     }
     return GPOINTER_TO_UINT(hash);

@@ -209,7 +209,7 @@ const char *symptom_of(SymptomReader *reader, const Verdict *verdict)
 SymptomDetail symptom_detail(const char *symptom)
 {
     SymptomDetail detail = DETAIL_NONE;
-    while (!g_str_has_suffix(symptom ?: "", detail_marks[detail]))
+    while (detail > DETAIL_ALL_LINES && !g_str_has_suffix(symptom ?: "", detail_marks[detail]))
         detail--;
     return detail;
 }

@@ -101,6 +101,8 @@ before-acks,"cut after truncate f to 0 bytes, with nothing lost"'
     record_correct_updates
     run -2 powercut check t --jobs 1 --no-reuse --check 'cat d/*; echo >>runs; test $(wc -l <runs) != 5'
     says "not repeatable"
+    run -2 powercut check t --check 'mkdir scratch && cp d/cur scratch'
+    says "the final state passed, and later"
     same "$(sql 'SELECT count(*) FROM outcomes')" 0
 }
 
