@@ -6,6 +6,16 @@ bool sync_covers(const Op *sync, const Op *write)
            (write->offset >= sync->offset && op_range(write).to <= op_range(sync).to);
 }
 
+bool failed_sync_meets(const Effects *effects, const Op *failed, EffectId data)
+{
+    const Op *op = effect_op(effects, data);
+    if (op_failed_to_sync_all(failed))
+        return failed->mode == OP_SYNC || failed->volume == op->volume;
+    return failed->ino == op->ino &&
+           !range_is_empty(range_overlap(range_in_sectors(effects, op_range(failed)),
+                                         effect_at(effects, data)->range));
+}
+
 static Seq next_if(bool is_made, const Effect *effect)
 {
     return is_made ? effect->seq + 1 : SEQ_NEVER;
@@ -20,7 +30,9 @@ bool syncs_suffice(const Model *model, const Effect *effect, const Op *op, Syncs
         .op = op,
         .fsync = next_if(syncs & SYNC_FILE, effect),
         .any_sync = next_if(syncs & (SYNC_FILE | SYNC_FILE_DATA), effect),
-        .range_sync = next_if(syncs & SYNC_RANGE && op_class(op) == OP_CLASS_CONTENT, effect),
+        .range_sync = next_if(syncs & SYNC_RANGE && op_class(op) == OP_CLASS_CONTENT &&
+                                  effect->part != PART_TIMES,
+                              effect),
         .any_range_sync = next_if(syncs & SYNC_RANGE, effect),
         .directory = next_if(syncs & SYNC_DIRECTORY, effect),
         .old_directory = next_if(syncs & old_directory, effect),

@@ -13,6 +13,9 @@ static inline bool op_failed_to_sync_all(const Op *op)
     return op->mode == OP_SYNC || op->mode == OP_SYNCFS;
 }
 
+/* Whether the data is among what the failed sync should have covered. */
+bool failed_sync_meets(const Effects *effects, const Op *failed, EffectId data);
+
 /* Syncs that a program could make after an operation, as bits. */
 typedef enum {
     SYNC_FILE = 1 << 0,      /* fsync of its inode */

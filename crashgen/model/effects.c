@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "trace/format/acl.h"
 #include "trace/tree/intervals.h"
 #include "util/array.h"
 
@@ -293,6 +294,24 @@ static void split_times(Splitter *splitter)
         (Times){.atime = inode->atime, .mtime = inode->mtime, .ctime = inode->ctime};
 }
 
+/* The ACLs that a new inode takes from its directory are recorded right after its creation. */
+static bool is_inherited(const Splitter *splitter)
+{
+    const Op *op = splitter->op;
+    if (op->kind != OP_SETXATTR || op->ino <= trace_start(splitter->effects->trace)->last_ino)
+        return false;
+    const Op *birth = trace_birth(splitter->effects->trace, op->ino);
+    const Xattr *passed_on =
+        inode_xattr(tree_inode(splitter->tree, birth->dir), XATTR_NAME_POSIX_ACL_DEFAULT);
+    if (!passed_on)
+        return false;
+    const bool has_access_acl = !acl_is_trivial(passed_on->size);
+    if (is_access_acl(op_xattr(op).name))
+        return has_access_acl && op == birth + 1;
+    return birth->kind == OP_MKDIR && op == birth + 1 + has_access_acl &&
+           strcmp(op_xattr(op).name, passed_on->name) == 0;
+}
+
 static void split(Splitter *splitter)
 {
     if (sets_times(splitter->op))
@@ -305,7 +324,7 @@ static void split(Splitter *splitter)
         split_content(splitter);
         break;
     case OP_CLASS_ATTRIBUTE:
-        add(splitter, PART_ATTRIBUTE, (Range){0, 0});
+        add(splitter, PART_ATTRIBUTE, (Range){0, 0})->is_inherited = is_inherited(splitter);
         break;
     case OP_CLASS_SYNC:
         split_sync(splitter);

@@ -45,6 +45,7 @@ typedef struct __attribute__((packed, aligned(4))) {
     bool allocates : 1;    /* data for a sector that had no block */
     bool shares_page : 1;  /* fresh data in the same page as the part before */
     bool is_lone : 1;      /* growth by one page, and the file's only write between two syncs */
+    bool is_inherited : 1; /* an ACL that its inode was made with */
 } Effect;
 
 typedef struct {

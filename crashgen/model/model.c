@@ -61,7 +61,7 @@ static Order journaled_order(const Effect *effect, const Op *op)
         return ORDER_AFTER_JOURNAL | ORDER_HOLDS_PREVIOUS | ORDER_NEEDS_PREVIOUS;
     if (effect->part == PART_DATA)
         return effect->allocates ? ORDER_AFTER_JOURNAL : ORDER_FREE;
-    if (effect->part == PART_FLOOR)
+    if (effect->part == PART_FLOOR || effect->is_inherited)
         return ORDER_FREE;
     if (is_written_back(effect, op))
         return ORDER_AFTER_JOURNAL;

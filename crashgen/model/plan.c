@@ -69,7 +69,8 @@ static Seq ask_model(const Planner *planner, const Effect *effect, Seq written_a
     const Plan *plan = planner->plan;
     const Upcoming *inodes = planner->inodes;
     const VolumeUpcoming *volume = &planner->volumes[effect->volume];
-    if (effect->part == PART_FLOOR && !effects_drops(plan->effects, effect->seq))
+    if (effect->is_inherited ||
+        (effect->part == PART_FLOOR && !effects_drops(plan->effects, effect->seq)))
         return effect->seq;
     const Op *op = trace_op(plan->trace, effect->seq);
     const Upcoming *own = &inodes[op->ino];

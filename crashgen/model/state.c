@@ -254,11 +254,22 @@ static void drop_unfinished_ack(Tree *tree, const Trace *trace)
         inode_resize(tree_edit(tree, INO_ACKS), size);
 }
 
+/* No cut comes between an inode and the ACLs that it is made with. */
+static void finish_creation(Tree *tree, const Effects *effects, Seq cut)
+{
+    for (EffectId id = effects->through[cut];
+         id < effects_count(effects) && effect_at(effects, id)->is_inherited &&
+         effect_at(effects, id)->seq == ++cut;
+         id++)
+        tree_apply(tree, effect_op(effects, id));
+}
+
 State *state_new(const Effects *effects, Cursor *cursor, Seq cut, GArray *losses)
 {
     State *state = g_new(State, 1);
     *state = (State){.cut = cut, .losses = losses, .intact = tree_fork(cursor_seek(cursor, cut))};
     drop_unfinished_ack(&state->intact, effects->trace);
+    finish_creation(&state->intact, effects, cut);
     state->tree = tree_fork(&state->intact);
     undo_names(effects, state);
     rebuild_inodes(effects, state);

@@ -102,9 +102,12 @@ bool search_run(Search *search)
     const guint32 seed[] = {(guint32)search->seed, (guint32)(search->seed >> 32)};
     g_autoptr(GRand) random = search->random = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
     search->last_cut = search->last_cut ?: search->plan->trace->last;
+    g_autoptr(GArray) postponed = search->postponed = ARRAY_NEW(Postponed);
     for (size_t i = 0; i < G_N_ELEMENTS(stages); i++)
         stages[i].run(search, stages[i].share(search->budget));
-    return !search->is_stopped && search_exhaustively(search);
+    const bool is_exhaustive = !search->is_stopped && search_exhaustively(search);
+    search_offer_postponed(search);
+    return is_exhaustive && !search->is_stopped;
 }
 
 bool search_every_cut(Search *search)

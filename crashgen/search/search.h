@@ -19,14 +19,15 @@ typedef struct {
     /* Whether the checker expects more after this operation than before, acks aside. */
     bool (*changes_promises)(void *context, Seq seq); /* may be NULL */
     void *context;
-    /* Some states are offered again with lost times. Those are not meant to count: answer
-     * OFFER_SEEN. */
+    /* A sample also offers some of its states again, later and on top of the budget, with lost
+     * times: the answer to those is OFFER_SEEN. search_every_cut offers all such states. */
     bool loses_times;
 
     /* Private to the search. */
     LossSet *set;
     GRand *random;
-    uint64_t heavy_losses, new_offers, lost_times_offers;
+    uint64_t heavy_losses, new_offers;
+    GArray *postponed;
     bool is_stopped, tells_times_apart;
 } Search;
 

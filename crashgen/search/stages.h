@@ -7,6 +7,14 @@
  * if it, or its variant with stale bytes, was new. */
 bool search_offer(Search *search, Seq cut, GArray *losses);
 
+/* The states with lost times that a sample takes in are offered in batches. */
+typedef struct {
+    Seq cut;
+    GArray *losses;
+} Postponed;
+
+void search_offer_postponed(Search *search);
+
 /* A state to try. It is worked out only when its turn comes. */
 typedef struct {
     Seq cut;

@@ -3,7 +3,7 @@
 #include "crashgen/search/stages.h"
 #include "util/array.h"
 
-enum { STATES_PER_LOST_TIMES = 8 /* in a sample */ };
+enum { STATES_PER_LOST_TIMES = 8 /* in a sample */, POSTPONED_BATCH = 64 };
 
 static bool offer_one(Search *search, Seq cut, GArray *losses)
 {
@@ -21,27 +21,81 @@ static void begin_with(LossSet *set, Seq cut, const GArray *losses)
         loss_set_lose(set, *loss);
 }
 
-/* Offers up to `most` of them. The last of the choices is that all files lose their times. */
-static void offer_lost_times(Search *search, Seq cut, const GArray *losses, uint64_t most)
+/* The times that a state can lose: those of each file in `alone`, and then `all`. */
+typedef struct {
+    GArray *all, *alone; /* of EffectId */
+    guint count;
+} TimeChoices;
+
+static void time_choices_clear(TimeChoices *choices)
 {
-    LossSet *set = search->set;
-    if (!search->loses_times || !effects_have_times(search->plan->effects))
-        return;
+    g_clear_pointer(&choices->all, g_array_unref);
+    g_clear_pointer(&choices->alone, g_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TimeChoices, time_choices_clear)
+
+/* Such a file falls back only to its creation, which hardly changes its place among the others. */
+static bool are_first_of_new_file(const Effects *effects, EffectId times)
+{
+    const Ino ino = effect_op(effects, times)->ino;
+    return times == effects->first_times[ino] && ino > trace_start(effects->trace)->last_ino;
+}
+
+static TimeChoices time_choices(Search *search, Seq cut, const GArray *losses)
+{
+    const Effects *effects = search->plan->effects;
+    if (!search->loses_times || !effects_have_times(effects))
+        return (TimeChoices){0};
+    begin_with(search->set, cut, losses);
+    TimeChoices choices = {.all = loss_set_losable_times(search->set),
+                           .alone = ARRAY_NEW(EffectId)};
+    ARRAY_EACH (const EffectId, id, choices.all)
+        if (choices.all->len > 1 && !are_first_of_new_file(effects, *id))
+            g_array_append_val(choices.alone, *id);
+    choices.count = choices.alone->len + (choices.all->len > 0);
+    return choices;
+}
+
+static GArray *with_times_lost(LossSet *set, Seq cut, const GArray *losses,
+                               const TimeChoices *choices, guint choice)
+{
     begin_with(set, cut, losses);
-    g_autoptr(GArray) losable = loss_set_losable_times(set);
-    const guint choices = losable->len + (losable->len > 1);
+    if (choice < choices->alone->len)
+        loss_set_lose(set, (Loss){.effect = g_array_index(choices->alone, EffectId, choice)});
+    else
+        ARRAY_EACH (const EffectId, id, choices->all)
+            loss_set_lose(set, (Loss){.effect = *id});
+    return loss_set_keep_rest(set);
+}
+
+static void offer_all_lost_times(Search *search, Seq cut, const GArray *losses)
+{
+    g_auto(TimeChoices) choices = time_choices(search, cut, losses);
+    for (guint choice = 0; choice < choices.count && !search->is_stopped; choice++)
+        offer_one(search, cut, with_times_lost(search->set, cut, losses, &choices, choice));
+}
+
+void search_offer_postponed(Search *search)
+{
+    ARRAY_EACH (const Postponed, state, search->postponed)
+        offer_one(search, state->cut, state->losses);
+    g_array_set_size(search->postponed, 0);
+}
+
+static void sample_lost_times(Search *search, Seq cut, const GArray *losses, uint64_t most)
+{
+    g_auto(TimeChoices) choices = time_choices(search, cut, losses);
+    if (!choices.count)
+        return;
     /* Not from `random`, so that the other states are the same for every checker. */
-    const Hash salt = HASH_OF(search->seed, search->lost_times_offers);
-    const guint first = salt % 2 ? choices - 1 : (guint)(salt / 2 % MAX(choices, 1));
-    for (guint i = 0; i < MIN(choices, most) && !search->is_stopped; i++) {
-        const guint choice = (first + i) % choices;
-        begin_with(set, cut, losses);
-        for (guint file = 0; file < losable->len; file++)
-            if (choice == file || choice == losable->len)
-                loss_set_lose(set, (Loss){.effect = g_array_index(losable, EffectId, file)});
-        search->lost_times_offers++;
-        offer_one(search, cut, loss_set_keep_rest(set));
-    }
+    const Hash salt = HASH_OF(search->seed, search->new_offers);
+    const guint first = salt % 2 ? choices.count - 1 : (guint)(salt / 2 % choices.count);
+    for (guint i = 0; i < MIN(choices.count, most); i++)
+        ARRAY_PUSH(search->postponed, Postponed, .cut = cut,
+                   .losses = with_times_lost(search->set, cut, losses, &choices,
+                                             (first + i) % choices.count));
+    if (search->postponed->len >= POSTPONED_BATCH)
+        search_offer_postponed(search);
 }
 
 static bool offer_with_times(Search *search, Seq cut, GArray *losses)
@@ -49,9 +103,9 @@ static bool offer_with_times(Search *search, Seq cut, GArray *losses)
     const bool is_new = offer_one(search, cut, g_array_ref(losses));
     search->new_offers += is_new;
     if (search->tells_times_apart)
-        offer_lost_times(search, cut, losses, UINT64_MAX);
+        offer_all_lost_times(search, cut, losses);
     else if (is_new && search->new_offers % STATES_PER_LOST_TIMES == 0)
-        offer_lost_times(search, cut, losses, 1);
+        sample_lost_times(search, cut, losses, 1);
     return is_new;
 }
 
@@ -70,5 +124,5 @@ bool search_offer(Search *search, Seq cut, GArray *offered)
 void search_last_times(Search *search, uint64_t quota)
 {
     g_autoptr(GArray) none = ARRAY_NEW(Loss);
-    offer_lost_times(search, search->last_cut, none, quota);
+    sample_lost_times(search, search->last_cut, none, quota);
 }

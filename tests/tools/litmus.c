@@ -52,6 +52,8 @@ int main(int count, char **words)
         dump(directory, path, &error);
     } else if (g_file_get_contents(words[2], &text, NULL, &error)) {
         g_autoptr(Trace) trace = scenario_trace(text);
+        if (trace->volumes->len > 1)
+            errx(2, "%s has more than one volume", words[2]);
         if (strcmp(words[1], "setup") == 0)
             tree_export(trace_start(trace), INO_ROOT, directory, path, &error);
         else

@@ -34,6 +34,7 @@ typedef struct {
     Seq cut;
     Piece pieces[MAX_PIECES];
     size_t count;
+    int64_t durable_mtimes[MAX_INODES];
 } Oracle;
 
 static bool is_name(const Piece *piece)
@@ -275,7 +276,40 @@ static void replay_on_inode(Inode *inode, uint8_t *bytes, const Piece *piece)
     }
 }
 
-static char *replay(const Oracle *oracle, const Tree *at_cut, bool with_garbage)
+/* The time before the first change that no fsync has covered. */
+static void find_durable_mtimes(Oracle *oracle)
+{
+    g_auto(Cursor) cursor = cursor_new(oracle->trace);
+    MAP_EACH (Inode, inode, cursor_seek(&cursor, oracle->cut)->inodes)
+        oracle->durable_mtimes[inode.key] = inode.item->mtime;
+    for (Seq seq = oracle->cut; seq > 0; seq--) {
+        const Op *op = trace_op(oracle->trace, seq);
+        const Piece time = {.type = ATTRIBUTE, .seq = seq, .op = op};
+        if ((op_class(op) == OP_CLASS_CONTENT || op->kind == OP_UTIMENS) &&
+            !is_synced(oracle, &time, op->ino, true))
+            oracle->durable_mtimes[op->ino] =
+                tree_inode(cursor_seek(&cursor, seq - 1), op->ino)->mtime;
+    }
+}
+
+/* With the times lost for no file, for each one that has had a time since its creation, and for
+ * all. */
+static void add_with_times(const Oracle *oracle, Tree *tree, const Tree *at_cut, GHashTable *states)
+{
+    const Ino all = at_cut->last_ino + 1;
+    for (Ino loser = INO_NONE; loser <= (oracle->options.loses_times ? all : INO_NONE); loser++) {
+        const bool is_new = loser > trace_start(oracle->trace)->last_ino && loser < all;
+        if (is_new && oracle->durable_mtimes[loser] == trace_birth(oracle->trace, loser)->time)
+            continue;
+        for (Ino ino = INO_ROOT; ino < all; ino++)
+            tree_edit(tree, ino)->mtime = loser == ino || loser == all
+                                              ? oracle->durable_mtimes[ino]
+                                              : tree_inode(at_cut, ino)->mtime;
+        g_hash_table_add(states, oracle->options.describe(tree));
+    }
+}
+
+static void replay(const Oracle *oracle, const Tree *at_cut, bool with_garbage, GHashTable *states)
 {
     static uint8_t bytes[MAX_INODES][LARGEST_FILE];
     g_auto(Tree) tree = tree_fork(trace_start(oracle->trace));
@@ -304,7 +338,7 @@ static char *replay(const Oracle *oracle, const Tree *at_cut, bool with_garbage)
     }
     for (Ino ino = INO_ACKS + 1; with_garbage && ino <= at_cut->last_ino; ino++)
         add_garbage(oracle, ino, bytes[ino]);
-    return oracle->options.describe(&tree);
+    add_with_times(oracle, &tree, at_cut, states);
 }
 
 /* Moves on to the next subset; false after the last. */
@@ -351,13 +385,13 @@ GHashTable *oracle_states(const Trace *trace, OracleOptions options)
                 oracle.pieces[i].needs |=
                     (uint64_t)needs(&oracle, &oracle.pieces[i], &oracle.pieces[j], before) << j;
         }
+        find_durable_mtimes(&oracle);
         do {
             if (++subsets > MAX_SUBSETS)
                 return NULL;
             for (int garbage = false; garbage <= options.has_garbage && is_allowed(&oracle);
                  garbage++)
-                g_hash_table_add(states,
-                                 replay(&oracle, cursor_seek(&cursor, oracle.cut), garbage));
+                replay(&oracle, cursor_seek(&cursor, oracle.cut), garbage, states);
         } while (next_subset(&oracle));
     }
     return g_steal_pointer(&states);

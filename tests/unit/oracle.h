@@ -7,6 +7,7 @@
 
 typedef struct {
     bool is_strict, has_garbage;
+    bool loses_times; /* of modification; without it the states have no meaningful ones */
     uint32_t sector;
     char *(*describe)(const Tree *state);
 } OracleOptions;

@@ -10,20 +10,25 @@ typedef struct {
     GHashTable *dumps;
 } Probe;
 
-/* Every offer also goes through its recipe. */
+static void check_recipe(const Effects *effects, Seq cut, const GArray *losses)
+{
+    g_autofree char *recipe = recipe_write(effects, losses);
+    g_autoptr(GArray) read = recipe_read(effects, cut, recipe, NULL);
+    bool is_same = read && read->len == losses->len;
+    for (guint i = 0; is_same && i < read->len; i++) {
+        const Loss *a = &g_array_index(read, Loss, i), *b = &g_array_index(losses, Loss, i);
+        is_same =
+            a->effect == b->effect && a->stopped_at == b->stopped_at && a->is_stale == b->is_stale;
+    }
+    if (!is_same)
+        ck_abort_msg("the recipe '%s' reads back differently", recipe);
+}
+
 static Offer probe_offer(void *context, Seq cut, GArray *losses)
 {
     Probe *probe = context;
     const Effects *effects = probe->search.plan->effects;
-    g_autofree char *recipe = recipe_write(effects, losses);
-    g_autoptr(GArray) read = recipe_read(effects, cut, recipe, NULL);
-    bool is_same = read && read->len == losses->len;
-    for (guint i = 0; is_same && i < read->len; i++)
-        is_same =
-            g_array_index(read, Loss, i).effect == g_array_index(losses, Loss, i).effect &&
-            g_array_index(read, Loss, i).stopped_at == g_array_index(losses, Loss, i).stopped_at;
-    if (!is_same)
-        ck_abort_msg("the recipe '%s' reads back differently", recipe);
+    check_recipe(effects, cut, losses);
     g_autoptr(State) state = state_new(effects, &probe->cursor, cut, losses);
     g_autofree char *dump = tree_dump(&state->tree);
     if (g_hash_table_contains(probe->dumps, dump))
@@ -104,9 +109,42 @@ START_TEST(one_race_in_a_long_trace_is_found_on_a_small_budget)
 }
 END_TEST
 
+typedef struct {
+    const Effects *effects;
+    unsigned with_times, stale;
+} Variants;
+
+static Offer read_back(void *context, Seq cut, GArray *offered)
+{
+    Variants *variants = context;
+    g_autoptr(GArray) losses = offered;
+    check_recipe(variants->effects, cut, losses);
+    variants->with_times += losses_have_times(variants->effects, losses);
+    variants->stale += losses_are_stale(losses);
+    return OFFER_SEEN;
+}
+
+START_TEST(recipes_keep_lost_times_and_stale_bytes)
+{
+    g_autoptr(Trace) trace =
+        scenario_trace("create a A;run:;utimens a 5;create b BC;write a 100 D;rename b c");
+    g_autoptr(Effects) effects =
+        effects_on_medium(trace, (Medium){.sector = 4096, .has_garbage = true}, NULL);
+    g_autoptr(Plan) plan = plan_new(effects, model_named(_i ? "ext4" : "posix", NULL));
+    Variants variants = {.effects = effects};
+    ck_assert(search_every_cut(&(Search){.plan = plan,
+                                         .budget = STATES_ALL,
+                                         .loses_times = true,
+                                         .offer = read_back,
+                                         .context = &variants}));
+    ck_assert(variants.with_times && variants.stale);
+}
+END_TEST
+
 void add_search_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, exhaustive_means_every_state_and_the_budget_is_exact, 0, 4);
+    tcase_add_loop_test(tests, recipes_keep_lost_times_and_stale_bytes, 0, 2);
     tcase_add_test(tests, what_cannot_be_seen_is_not_enumerated);
     tcase_add_test(tests, one_race_in_a_long_trace_is_found_on_a_small_budget);
 }

@@ -50,12 +50,17 @@ void replay_free(Replay *replay)
     g_free(replay);
 }
 
-static Fd root_of(const Replay *replay, Ino volume)
+guint trace_volume_index(const Trace *trace, Ino root)
 {
     guint index = 0;
-    while (g_array_index(replay->trace->volumes, TraceVolume, index).root != volume)
+    while (g_array_index(trace->volumes, TraceVolume, index).root != root)
         index++;
-    return replay->roots[index];
+    return index;
+}
+
+static Fd root_of(const Replay *replay, Ino volume)
+{
+    return replay->roots[trace_volume_index(replay->trace, volume)];
 }
 
 /* Where an operation acts. The paths are relative to the root of its volume. */

@@ -6,6 +6,9 @@
 
 typedef struct Replay Replay;
 
+/* The place in Trace.volumes of the one that has this root. */
+guint trace_volume_index(const Trace *trace, Ino root);
+
 /* `roots` has a directory for each of the trace's volumes, and they stay the caller's. */
 Replay *replay_new(const Trace *trace, const Fd *roots);
 void replay_free(Replay *replay);
