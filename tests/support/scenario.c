@@ -48,14 +48,20 @@ static bool commit(Author *author, Op op)
     return writer_commit(author->writer, &author->tree, &op) == 0;
 }
 
-/* Sets dir, name and ino. A further volume is /NAME, and a file with no name %NAME. */
+/* Sets dir, name and ino. A further volume has an absolute path, and a file with no name %NAME. */
 static Op at_path(const Author *author, OpKind kind, const char *path)
 {
     Op op = {.kind = kind, .dir = INO_ROOT, .name = path};
     if (*path == '%')
         return (Op){.kind = kind,
                     .ino = GPOINTER_TO_UINT(g_hash_table_lookup(author->nameless, path))};
-    for (const char *slash; (slash = strchr(op.name + 1, '/')); op.name = slash + 1) {
+    MAP_EACH (Edge, entry, tree_inode(&author->tree, INO_ROOT)->entries) {
+        const char *root = entry.item->name;
+        if (name_is_volume(root) && path_is_within(path, root) && path[strlen(root)])
+            op = (Op){.kind = kind, .dir = entry.item->ino, .name = path + strlen(root) + 1};
+    }
+    for (const char *slash; !name_is_volume(op.name) && (slash = strchr(op.name, '/'));
+         op.name = slash + 1) {
         g_autofree char *name = g_strndup(op.name, (size_t)(slash - op.name));
         op.dir = tree_lookup(&author->tree, op.dir, name);
     }

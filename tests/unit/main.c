@@ -19,6 +19,7 @@ int main(void)
     add_case(suite, "model", add_model_tests);
     add_case(suite, "litmus", add_litmus_tests);
     add_case(suite, "search", add_search_tests);
+    add_case(suite, "volumes", add_volume_tests);
     add_case(suite, "wal_rules", add_wal_rules_tests);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
