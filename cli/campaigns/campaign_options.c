@@ -23,6 +23,7 @@ void campaign_flags_add(CampaignFlags *flags, Invocation *invocation)
         TEXT_OPTION("jobs", 'j', &flags->jobs, "N", "Checkers at a time (the cores)"),
         TEXT_OPTION("timeout", 0, &flags->timeout, "DURATION", "For one run of the checker (60s)"),
         TEXT_OPTION("sector", 0, &flags->sector, "BYTES", "Where writes tear (4096)"),
+        FLAG_OPTION("garbage", &flags->garbage, "Data that never arrived may read as stale bytes"),
         TEXT_OPTION("depth", 0, &flags->depth, "N",
                     "2 cuts the power again while the checker recovers (1)"),
         TEXT_OPTION("shard", 0, &flags->shard, "I/N",
@@ -129,6 +130,7 @@ bool campaign_flags_resolve(CampaignFlags *flags, const Target *target, GError *
     *options = (CampaignOptions){.states = wants_all ? STATES_ALL : DEFAULT_STATES,
                                  .seed = 1,
                                  .confirms = flags->confirm,
+                                 .has_garbage = flags->garbage,
                                  .source_options = {.mkfs_options = flags->mkfs_options,
                                                     .mount_options = flags->mount_options}};
 

@@ -7,7 +7,7 @@
 typedef struct {
     char *check, *model, *states, *time, *seed, *jobs, *timeout, *sector, *dir;
     char *depth, *shard, *mkfs_options, *mount_options;
-    gboolean check_wal, no_reuse, share_network, confirm;
+    gboolean check_wal, no_reuse, share_network, confirm, garbage;
 
     Study study; /* from campaign_flags_resolve */
 } CampaignFlags;

@@ -71,6 +71,11 @@ static void explore(Exploration *exploration, Share share, const Verdict *final,
                    .passing = g_steal_pointer(&exploration->passing));
 }
 
+static Medium medium_of(const CampaignOptions *options)
+{
+    return (Medium){.sector = options->sector, .has_garbage = options->has_garbage};
+}
+
 /* `first` is the evaluator of the workload's own trace. */
 static void explore_recovery(Campaign *campaign, Evaluator *first, const State *state,
                              OutcomeNumber parent, Share share, GArray *next_level)
@@ -78,7 +83,7 @@ static void explore_recovery(Campaign *campaign, Evaluator *first, const State *
     GError *error = NULL;
     g_autoptr(Trace) recovery = first->checker->record(first->checker, state, &error);
     g_autoptr(Effects) effects =
-        recovery ? effects_new(recovery, campaign->options->sector, &error) : NULL;
+        recovery ? effects_on_medium(recovery, medium_of(campaign->options), &error) : NULL;
     first->runs++;
     campaign_fail(campaign, error);
     if (!effects || !effects_count(effects))
@@ -145,10 +150,10 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
 {
     const CampaignOptions *options = campaign->options;
     const Source *source = &options->source;
-    g_autoptr(Effects) effects = effects_new(trace, options->sector, error);
+    g_autoptr(Effects) effects = effects_on_medium(trace, medium_of(options), error);
     if (!effects)
         return false;
-    if (!effects_count(effects))
+    if (!effects_count(effects) && !effects_have_times(effects))
         return fail(error,
                     "nothing was recorded: the workload changed no file in %s, so a campaign "
                     "would prove nothing",
@@ -190,9 +195,10 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
 Hash campaign_identity(const CampaignOptions *options, const GPtrArray *traces)
 {
     const Trace *trace = traces->pdata[0];
-    Hash identity = HASH_OF(options->states, options->seed, (uint64_t)options->time,
-                            options->sector, options->depth, options->shards, options->variant,
-                            traces->len, checker_identity(&options->checker, trace));
+    Hash identity =
+        HASH_OF(options->states, options->seed, (uint64_t)options->time, options->sector,
+                options->has_garbage, options->depth, options->shards, options->variant,
+                traces->len, checker_identity(&options->checker, trace));
     const char *texts[] = {PACKAGE_STRING,
                            options->workload,
                            options->policy,

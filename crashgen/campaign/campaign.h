@@ -15,6 +15,7 @@ typedef struct {
     uint64_t seed;
     GTimeSpan time; /* 0 for no limit */
     uint32_t jobs, sector, depth;
+    bool has_garbage;
     uint32_t shard, shards;    /* from 1 */
     bool confirms;             /* each finding, on the kernel */
     Hash variant;              /* of the options that a built-in workload was recorded with */

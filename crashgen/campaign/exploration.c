@@ -4,7 +4,7 @@
  * The budget counts digests, which leave times out. A *variant* has a known digest with other
  * times, and a checker such as make may tell them apart. So a search is exhaustive only after a
  * second sweep has checked the variants too. A sample takes in a few: the intact tree just after a
- * time was set. */
+ * time was set, and the states with lost times that the search picks. */
 #include "crashgen/campaign/exploration.h"
 
 #include "crashgen/campaign/repeat.h"
@@ -180,19 +180,26 @@ static Offer offer_state(Exploration *self, State *offered, const Verdict *known
     if (!known && (campaign_is_over(campaign) || is_out_of_time(self)))
         return OFFER_STOP;
     const bool is_variant = g_hash_table_contains(campaign->digests, &state->digest);
-    if (is_variant &&
-        (!wants_variant(self, state) || evaluator_entry(self->evaluator, state)->is_taken))
+    const bool has_lost_times = losses_have_times(self->evaluator->plan->effects, state->losses);
+    if (is_variant && (!(has_lost_times || wants_variant(self, state)) ||
+                       evaluator_entry(self->evaluator, state)->is_taken))
         return OFFER_SEEN;
-    if (!self->request.search.budget)
-        return is_variant && !self->takes_all_variants ? OFFER_SEEN : OFFER_STOP;
+    const bool is_extra = is_variant && !self->takes_all_variants;
+    if (!self->request.search.budget && !(is_extra && has_lost_times))
+        return is_extra ? OFFER_SEEN : OFFER_STOP;
+    /* A state must have its verdict before it is checked with lost times, or those get the blame.
+     */
+    if (is_extra && has_lost_times && !self->was_losing_times)
+        drain_to(self, 0);
+    self->was_losing_times = has_lost_times;
     evaluator_entry(self->evaluator, state)->is_taken = true;
     g_hash_table_add(campaign->digests, hash_key(state->digest));
     campaign->spent += !is_variant;
-    self->variants += is_variant;
+    self->variants += is_variant && !has_lost_times;
     self->offers++;
     if (is_ours(self, state))
         submit(self, g_steal_pointer(&state), known);
-    return is_variant && !self->takes_all_variants ? OFFER_SEEN : OFFER_NEW;
+    return is_extra ? OFFER_SEEN : OFFER_NEW;
 }
 
 static Offer offer_losses(void *context, Seq cut, GArray *losses)
@@ -229,7 +236,7 @@ static bool changes_promises(void *context, Seq seq)
 static bool adds_nothing(const Plan *plan, const Plan *baseline)
 {
     return baseline && memcmp(plan->durable_at, baseline->durable_at,
-                              effects_count(plan->effects) * sizeof(Seq)) == 0;
+                              effects_id_count(plan->effects) * sizeof(Seq)) == 0;
 }
 
 static bool sweep_variants(Exploration *self)
@@ -284,6 +291,7 @@ void exploration_run(Exploration *self, const Verdict *final)
                    .seed = self->seed,
                    .offer = offer_losses,
                    .changes_promises = changes_promises,
+                   .loses_times = self->evaluator->checker->reads_times,
                    .context = self},
         .offer_observed = offer_observed,
         .options = campaign->options->source_options,

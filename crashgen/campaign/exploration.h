@@ -37,7 +37,7 @@ typedef struct {
     GAsyncQueue *finished;
     guint in_flight;
     uint64_t offers, variants; /* taken up so far; the second differ from others only in times */
-    bool takes_all_variants;
+    bool takes_all_variants, was_losing_times;
     GArray *to_repeat; /* indexes into `failing` */
 } Exploration;
 

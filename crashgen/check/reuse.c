@@ -64,7 +64,7 @@ static Hash answer(const Reuse *reuse, const Tree *tree, const Read *read)
     case READ_ATTRIBUTES:
         return HASH_OF(
             inode->mode, inode->uid, inode->gid, inode->name_count, inode->subdirectory_count,
-            inode->size,
+            inode->size, inode->allocated, inode_hash_xattrs(inode),
             reuse->ignores_times
                 ? 0
                 : HASH_OF((uint64_t)inode->atime, (uint64_t)inode->mtime, (uint64_t)inode->ctime));

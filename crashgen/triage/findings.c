@@ -241,10 +241,17 @@ static char *summarize(Evaluator *evaluator, const State *state, guint lost_coun
         return g_strdup("the starting state fails, with nothing lost");
     g_autofree char *op =
         op_describe(&evaluator->cursor, state_first_lost(evaluator->plan->effects, state));
+    if (!lost_count)
+        return g_strdup_printf("cut after %s, with nothing lost", op);
+    const Effect *first =
+        effect_at(evaluator->plan->effects, g_array_index(state->losses, Loss, 0).effect);
+    const bool is_a_part =
+        first->part == PART_TIMES && effects_of_op(evaluator->plan->effects, first->seq).count;
+    const char *lost = is_a_part ? "lost the time of" : "lost";
     if (lost_count > 1)
-        return g_strdup_printf("lost %s, and %u more operation%s", op, lost_count - 1,
+        return g_strdup_printf("%s %s, and %u more operation%s", lost, op, lost_count - 1,
                                plural(lost_count - 1));
-    return g_strdup_printf(lost_count ? "lost %s" : "cut after %s, with nothing lost", op);
+    return g_strdup_printf("%s %s", lost, op);
 }
 
 static Finding *finding_for(Findings *findings, Hash cause, Hash state, const Verdict *verdict)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "crashgen/model/durability.h"
 #include "crashgen/search/allowance.h"
 #include "crashgen/triage/shrink.h"
 #include "results/explain/interleaving.h"
@@ -151,10 +152,14 @@ static char *describe_extent(const Effects *effects, const Loss *first, const Lo
 {
     const Effect *effect = effect_at(effects, first->effect);
     const uint32_t parts = effects_of_op(effects, effect->seq).count;
+    if (effect->part == PART_TIMES)
+        return g_strdup(parts ? " (only its time: the file has the one from before)" : "");
     uint64_t bytes = 0;
     const Loss *size = NULL, *loss = first;
     for (; loss < end && effect_at(effects, loss->effect)->seq == effect->seq; loss++) {
         const Effect *part = effect_at(effects, loss->effect);
+        if (part->part == PART_TIMES)
+            break;
         if (effect_is_size(part))
             size = loss;
         else
@@ -183,9 +188,7 @@ static bool explain_voided_sync(Explainer *explainer, EffectId lost)
     for (Seq seq = effect->seq + 1; effect->part == PART_DATA && seq <= explainer->state->cut;
          seq++) {
         const Op *op = trace_op(explainer->trace, seq);
-        if (op_class(op) == OP_CLASS_FAILED_SYNC &&
-            op->ino == effect_op(rebuilt->effects, lost)->ino &&
-            !range_is_empty(range_overlap(op_range(op), effect->range))) {
+        if (op_class(op) == OP_CLASS_FAILED_SYNC && failed_sync_meets(rebuilt->effects, op, lost)) {
             say_op(explainer, "  dropped by ", seq, "");
             say(explainer, "  after that, no sync makes it durable unless it is written again");
             return true;
@@ -202,7 +205,7 @@ static void explain_loss(Explainer *explainer, Seq seq)
     while (effect_at(plan->effects, loss->effect)->seq != seq)
         loss++;
     g_autofree char *extent = describe_extent(plan->effects, loss, end);
-    g_autofree char *remedy = remedy_for(plan, explainer->state, seq);
+    g_autofree char *remedy = remedy_for(plan, explainer->state, loss->effect);
     say_op(explainer, "", seq, extent);
     say_site(explainer, seq);
     if (explain_voided_sync(explainer, loss->effect))
@@ -226,6 +229,8 @@ static void explain_losses(Explainer *explainer, const GArray *roots)
             "nothing: the program itself passes through this state, and no sync can help");
     for (guint i = 0; i < shown; i++)
         explain_loss(explainer, g_array_index(roots, Seq, i));
+    if (losses_are_stale(explainer->state->losses))
+        say(explainer, "data that never arrived reads as stale bytes, as --garbage allows");
     if (ops->len > shown)
         say(explainer, "and %u more%s, listed in the view `lost`", ops->len - shown,
             roots->len == shown ? " that cannot persist without it" : "");

@@ -13,7 +13,9 @@ static bool rebuild(Reconstruction *rebuilt, GError **error)
     const StoredOutcome *outcome = rebuilt->outcome;
     if (!source_named(outcome->model, &rebuilt->source, error))
         return false;
-    rebuilt->effects = effects_new(outcome->trace, outcome->sector, error);
+    rebuilt->effects = effects_on_medium(
+        outcome->trace, (Medium){.sector = outcome->sector, .has_garbage = outcome->has_garbage},
+        error);
     if (!rebuilt->effects)
         return false;
     GArray *losses = recipe_read(rebuilt->effects, outcome->cut, outcome->recipe, error);

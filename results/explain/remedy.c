@@ -7,12 +7,15 @@ typedef struct {
     const Tree *tree; /* intact, at the cut */
     Seq seq;
     const Op *op;
+    const Effect *times; /* if only those are lost */
     GString *text;
 } Advice;
 
 static bool suffice(const Advice *advice, Syncs syncs)
 {
     const Effects *effects = advice->plan->effects;
+    if (advice->times)
+        return syncs_suffice(advice->plan->model, advice->times, advice->op, syncs);
     EFFECTS_OF_OP (id, effects, advice->seq)
         if (!syncs_suffice(advice->plan->model, effect_at(effects, id), advice->op, syncs))
             return false;
@@ -85,12 +88,15 @@ static void advise_on_inode(const Advice *advice)
         g_string_append(advice->text, ", or an msync (MS_SYNC) of that range if it is mapped");
 }
 
-char *remedy_for(const Plan *plan, const State *state, Seq lost)
+char *remedy_for(const Plan *plan, const State *state, EffectId lost)
 {
     const Advice advice = {.plan = plan,
                            .tree = &state->intact,
-                           .seq = lost,
-                           .op = trace_op(plan->trace, lost),
+                           .seq = effect_at(plan->effects, lost)->seq,
+                           .times = effect_at(plan->effects, lost)->part == PART_TIMES
+                                        ? effect_at(plan->effects, lost)
+                                        : NULL,
+                           .op = effect_op(plan->effects, lost),
                            .text = g_string_new(NULL)};
     if (op_is_name(advice.op))
         advise_on_name(&advice);

@@ -49,7 +49,7 @@ static const char *fate_of(const Reconstruction *rebuilt, Seq seq, Seq durable_a
     ARRAY_EACH (const Loss, loss, rebuilt->state->losses)
         if (effect_at(effects, loss->effect)->seq == seq) {
             is_lost = true;
-            lost_whole += !loss->stopped_at;
+            lost_whole += !loss->stopped_at && effect_at(effects, loss->effect)->part != PART_TIMES;
         }
     if (is_lost)
         return lost_whole == effects_of_op(effects, seq).count ? "lost" : "torn";

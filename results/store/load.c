@@ -123,7 +123,8 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, const Tree *ba
         "(SELECT count(*) FROM outcome_row WHERE campaign = o.campaign AND cause = o.cause), "
         "cut, sector, timeout_us, shares_network, coalesce(confirmed, -1), seal, digest, o.kind, "
         "output, recipe, workload, policy, model, checker, argument, directory, working_directory, "
-        "dropped_syncs, symptom, (SELECT harm FROM triage WHERE finding = f.outcome), noise "
+        "dropped_syncs, symptom, (SELECT harm FROM triage WHERE finding = f.outcome), noise, "
+        "has_garbage "
         "FROM outcome_row AS o JOIN campaign_row AS c ON c.id = o.campaign "
         "LEFT JOIN finding_row AS f ON f.campaign = o.campaign AND f.cause = o.cause "
         "WHERE o.id = ?",
@@ -165,6 +166,7 @@ StoredOutcome *results_load_outcome(Results *results, int64_t id, const Tree *ba
                       &outcome->noise};
     for (int i = 0; i < (int)G_N_ELEMENTS(texts); i++)
         *texts[i] = row_text(row, 10 + i);
+    outcome->has_garbage = sqlite3_column_int(row, 10 + G_N_ELEMENTS(texts));
     if (!outcome->digest || !outcome->output || !outcome->recipe || !outcome->workload ||
         !outcome->model || !outcome->checker || outcome->sector < MIN_SECTOR ||
         outcome->sector > MAX_WRITE || outcome->timeout <= 0 ||

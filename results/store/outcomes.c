@@ -189,13 +189,13 @@ static int64_t add_campaign(const Store *store)
     SQL(store->results,
         "INSERT INTO campaign_row (identity, workload, policy, model, seed, sector, checker, "
         "argument, directory, working_directory, timeout_us, seal, dropped_syncs, shards, "
-        "shares_network) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "shares_network, has_garbage) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         TEXT(store->identity), TEXT(options->workload), TEXT(options->policy),
         TEXT(options->source.name), INTEGER(options->seed), INTEGER(options->sector),
         TEXT(checker->type), TEXT(checker->argument), TEXT(checker->directory), TEXT(here),
         INTEGER(checker->timeout), TEXT(signature), TEXT(options->dropped_syncs),
-        INTEGER(options->shards), INTEGER(checker->shares_network));
+        INTEGER(options->shards), INTEGER(checker->shares_network), INTEGER(options->has_garbage));
     return sqlite3_last_insert_rowid(store->results->sqlite);
 }
 

@@ -51,7 +51,7 @@ typedef struct {
     char *harm, *noise; /* of its finding; NULL if not known */
     Confirmed confirmed;
     GPtrArray *passing_outputs; /* of some other states of its campaign */
-    bool shares_network;
+    bool shares_network, has_garbage;
     char *workload, *policy, *model;
     char *checker, *argument, *directory, *working_directory, *dropped_syncs;
     bool is_ours; /* this user ran the campaign, and its checker has not been altered */

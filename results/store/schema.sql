@@ -46,7 +46,8 @@ CREATE TABLE campaign_row (
     syncs INTEGER NOT NULL DEFAULT 0,
     states INTEGER NOT NULL DEFAULT 0,
     failed INTEGER NOT NULL DEFAULT 0,
-    shares_network INTEGER NOT NULL
+    shares_network INTEGER NOT NULL,
+    has_garbage INTEGER NOT NULL
 );
 CREATE TABLE campaign_shard (
     campaign INTEGER NOT NULL,

@@ -50,7 +50,7 @@ load common
     meddler='cat d/a d/d/a | cksum; ls d/e; stat -c "%s %Y %a" d/b; echo x >>d/c; cksum <d/c; rmdir d/d; true'
     powercut check t --check "$meddler" --states 400
     powercut check t --check "$meddler" --states 400 --no-reuse
-    same "$(sql 'SELECT checker_runs < states FROM campaigns ORDER BY id')" $'1\n0'
+    same "$(sql 'SELECT checker_runs < (SELECT checker_runs FROM campaigns WHERE id = 2) FROM campaigns WHERE id = 1')" 1
     same "$(sql 'SELECT count(*) FROM (SELECT DISTINCT digest, verdict, output FROM outcomes)')" 400
 }
 
