@@ -12,7 +12,7 @@ noinst_LIBRARIES = libpowercut.a
 
 libpowercut_a_SOURCES =
 EXTRA_DIST = README.md CHANGELOG.md LICENSE cli/completion.bash bench/cases bench/run bench/models \
-	bench/kv debian docs recipes scripts tests/e2e tests/fixtures tests/litmus
+	bench/kv bench/targets debian docs recipes scripts targets tests/e2e tests/fixtures tests/litmus
 
 # A folder may include only those above it. scripts/check-includes reads the order from here.
 include util/sources.am
@@ -27,6 +27,7 @@ include fs/record/sources.am
 include crashgen/model/sources.am
 include crashgen/search/sources.am
 include crashgen/sandbox/sources.am
+include crashgen/subject/sources.am
 include crashgen/check/sources.am
 include crashgen/triage/sources.am
 include crashgen/kernel/sources.am
@@ -37,6 +38,7 @@ include results/report/sources.am
 include workloads/wal/sources.am
 include workloads/postgres/sources.am
 include workloads/kv/sources.am
+include workloads/file/sources.am
 include workloads/target/sources.am
 include cli/sources.am
 include cli/results/sources.am
@@ -47,14 +49,21 @@ include tests/sources.am
 man_MANS = powercut.1
 powercut.1: powercut$(EXEEXT) scripts/manpage
 	$(AM_V_GEN)$(srcdir)/scripts/manpage ./powercut$(EXEEXT) >$@.new && mv $@.new $@
-CLEANFILES = powercut.1
+CLEANFILES = powercut.1 catalogue
+
+# So that the program finds the target files before it is installed.
+all-local: catalogue
+catalogue:
+	$(AM_V_GEN)ln -sfn "$(abs_srcdir)/targets" $@
 
 completiondir = $(datadir)/bash-completion/completions
 install-data-local:
-	$(MKDIR_P) "$(DESTDIR)$(completiondir)"
+	$(MKDIR_P) "$(DESTDIR)$(completiondir)" "$(DESTDIR)$(pkgdatadir)/targets"
+	$(INSTALL_DATA) $(srcdir)/targets/*.yaml "$(DESTDIR)$(pkgdatadir)/targets"
 	$(INSTALL_DATA) $(srcdir)/cli/completion.bash "$(DESTDIR)$(completiondir)/powercut"
 uninstall-local:
 	rm -f "$(DESTDIR)$(completiondir)/powercut"
+	cd $(srcdir) && for file in targets/*.yaml; do rm -f "$(DESTDIR)$(pkgdatadir)/$$file"; done
 
 print-lint-flags:
 	@echo $(AM_CPPFLAGS) -std=gnu17 '-DPACKAGE_STRING=""' '-DSOURCE_DIRECTORY=""'

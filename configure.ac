@@ -31,6 +31,7 @@ NEED_LIBRARY([libzstd], [1.4], [libzstd-dev])
 NEED_LIBRARY([libseccomp], [2.5.2], [libseccomp-dev])
 NEED_LIBRARY([libdw], [0.180], [libdw-dev])
 NEED_LIBRARY([libpq], [12], [libpq-dev])
+NEED_LIBRARY([yaml-0.1], [0.2.2], [libyaml-dev])
 
 dnl NEED_FEATURE(what, includes, an expression that must compile and link)
 AC_DEFUN([NEED_FEATURE], [

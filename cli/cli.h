@@ -64,4 +64,5 @@ static inline Status status_of(bool ok)
 
 extern const Command mount_command, record_command, restore_command, trace_command, check_command,
     run_command, query_command, show_command, repro_command, wal_command, demo_command,
-    bench_command, report_command, postgres_command, ablate_command, merge_command, kv_command;
+    bench_command, report_command, postgres_command, ablate_command, merge_command, kv_command,
+    test_command;

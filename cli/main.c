@@ -7,10 +7,10 @@
 #include "util/helper.h"
 
 static const Command *const commands[] = {
-    &demo_command,   &mount_command,   &record_command,   &trace_command, &check_command,
-    &run_command,    &wal_command,     &postgres_command, &bench_command, &kv_command,
-    &ablate_command, &query_command,   &show_command,     &repro_command, &report_command,
-    &merge_command,  &restore_command,
+    &demo_command,   &mount_command,  &record_command,  &trace_command,    &check_command,
+    &run_command,    &test_command,   &wal_command,     &postgres_command, &bench_command,
+    &kv_command,     &ablate_command, &query_command,   &show_command,     &repro_command,
+    &report_command, &merge_command,  &restore_command,
 };
 
 static void print_help(FILE *to)

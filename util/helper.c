@@ -12,23 +12,36 @@ extern const Helper *const __start_powercut_helpers[] __attribute__((weak));
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 extern const Helper *const __stop_powercut_helpers[] __attribute__((weak));
 
+void helper_become(const char *name, char **arguments)
+{
+    for (const Helper *const *row = __start_powercut_helpers; row < __stop_powercut_helpers; row++)
+        if (g_strcmp0(name, (*row)->name) == 0) {
+            prctl(PR_SET_NAME, "powercut"); /* and not "exe" */
+            _exit((*row)->main(arguments));
+        }
+}
+
 void helper_dispatch(char **words)
 {
-    if (!words[0] || g_strcmp0(words[1], HELPER_FLAG) != 0)
-        return;
-    for (const Helper *const *row = __start_powercut_helpers; row < __stop_powercut_helpers; row++)
-        if (g_strcmp0(words[2], (*row)->name) == 0) {
-            prctl(PR_SET_NAME, "powercut"); /* and not "exe" */
-            _exit((*row)->main(words + 3));
-        }
+    if (words[0] && g_strcmp0(words[1], HELPER_FLAG) == 0)
+        helper_become(words[2], words + 3);
+}
+
+char **helper_command(const Helper *helper, const char *const *arguments)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "/proc/self/exe", HELPER_FLAG, helper->name, NULL);
+    g_strv_builder_addv(builder, (const char **)arguments);
+    return g_strv_builder_end(builder);
 }
 
 static pid_t spawn(const Helper *helper, const char *const *arguments, const Fd *fds,
                    const Fd *targets, size_t fd_count, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "/proc/self/exe", "powercut", HELPER_FLAG, helper->name, NULL);
-    g_strv_builder_addv(builder, (const char **)arguments);
+    g_auto(GStrv) command = helper_command(helper, arguments);
+    g_strv_builder_add_many(builder, command[0], "powercut", NULL);
+    g_strv_builder_addv(builder, (const char **)command + 1);
     g_auto(GStrv) words = g_strv_builder_end(builder);
     /* With these flags GLib uses posix_spawn, which runs none of our code in the child. */
     const GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN |

@@ -20,6 +20,10 @@ typedef struct {
 
 /* To be called first in main. If this process was started as a helper, it never returns. */
 void helper_dispatch(char **words);
+/* Runs it in this process. It returns only if there is none of that name. */
+void helper_become(const char *name, char **arguments);
+/* For somebody else to execute, who must be this program too. */
+char **helper_command(const Helper *helper, const char *const *arguments);
 
 /* The helper inherits `fds`, the environment, and all that is not closed on exec. -1 on an error.
  */

@@ -79,3 +79,31 @@ char *text_fold_numbers(const char *path)
     }
     return g_string_free(folded, false);
 }
+
+/* Levenshtein's, one row at a time. */
+static size_t edit_distance(const char *from, const char *to)
+{
+    const size_t length = strlen(to);
+    g_autofree size_t *row = g_new(size_t, length + 1);
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (; *from; from++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            const size_t replaced =
+                diagonal + (g_ascii_tolower(*from) != g_ascii_tolower(to[i - 1]));
+            diagonal = row[i];
+            row[i] = MIN(replaced, MIN(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const char *text_nearest(const char *word, const char *const *choices)
+{
+    const char *nearest = *choices;
+    for (; *choices; choices++)
+        if (edit_distance(word, *choices) < edit_distance(word, nearest))
+            nearest = *choices;
+    return nearest;
+}

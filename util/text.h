@@ -20,6 +20,9 @@ char *text_shell_command(char *const *words);
 /* Replaces runs of digits and of hex with '#', so that numbered files look alike. */
 char *text_fold_numbers(const char *path);
 
+/* The choice that takes the fewest edits to reach, whatever their case. NULL if there is none. */
+const char *text_nearest(const char *word, const char *const *choices);
+
 static inline const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

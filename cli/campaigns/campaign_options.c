@@ -2,7 +2,7 @@
 
 #include "cli/results/summary.h"
 #include "crashgen/campaign/sources.h"
-#include "crashgen/kernel/volume.h"
+#include "trace/disk/volume.h"
 #include "util/array.h"
 #include "util/interrupt.h"
 #include "util/quantity.h"
@@ -60,10 +60,10 @@ void campaign_flags_add_kernel(CampaignFlags *flags, Invocation *invocation)
 
 void campaign_flags_clear(CampaignFlags *flags)
 {
-    char *texts[] = {flags->check,        flags->model, flags->states,  flags->time,
-                     flags->seed,         flags->jobs,  flags->timeout, flags->sector,
-                     flags->dir,          flags->depth, flags->shard,   flags->mkfs_options,
-                     flags->mount_options};
+    char *texts[] = {flags->check,         flags->model, flags->states,  flags->time,
+                     flags->seed,          flags->jobs,  flags->timeout, flags->sector,
+                     flags->dir,           flags->depth, flags->shard,   flags->mkfs_options,
+                     flags->mount_options, flags->native};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     study_clear(&flags->study);
@@ -72,7 +72,7 @@ void campaign_flags_clear(CampaignFlags *flags)
 static bool resolve_models(CampaignFlags *flags, const char *list, GError **error)
 {
     g_auto(GStrv) names = cli_list("--model", list, error);
-    bool has_kernel = flags->confirm;
+    bool has_kernel = flags->confirm || flags->native;
     for (char **name = names; name && *name; name++) {
         Source source;
         if (!source_named(*name, &source, error) ||

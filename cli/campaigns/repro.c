@@ -16,7 +16,8 @@ static bool may_run(const StoredOutcome *outcome, bool is_trusted, GError **erro
 {
     if (!outcome->argument)
         return true;
-    note("the stored checker: %s", outcome->argument);
+    g_autofree char *commands = checker_describe(outcome->checker, outcome->argument);
+    note("the stored checker: %s", commands);
     if (outcome->is_ours || is_trusted)
         return true;
     char answer[8] = "";
@@ -122,13 +123,14 @@ static Status check_rebuilt(const Reconstruction *rebuilt, const CheckerSpec *sp
 {
     const StoredOutcome *outcome = rebuilt->outcome;
     const Plan *plan = reconstruction_first(rebuilt)->plan;
-    if (rebuilt->parent && strcmp(spec->type, "command") != 0)
-        return status_of(fail(error, "a cut in a recovery can be checked only by a command"));
+
     if (flags->model && !can_ask_kernels(rebuilt, &flags->study, error))
         return STATUS_ERROR;
     g_autoptr(Checker) checker = checker_new(spec, plan, error);
     if (!checker)
         return STATUS_ERROR;
+    if (rebuilt->parent && !checker->record)
+        return status_of(fail(error, "a cut in a recovery can be checked only by a command"));
     interrupt_catch();
     const bool is_stored_checker = !flags->check && !flags->check_wal;
     const char *stored = is_stored_checker ? outcome->symptom : NULL;

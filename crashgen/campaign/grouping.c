@@ -49,9 +49,14 @@ static void report(const Grouping *self, const Example *example, Confirmed confi
                                              .rank = finding->rank});
 }
 
+static bool is_real(const Exploration *exploration, const State *state)
+{
+    return state->patch || exploration->campaign->options->source.crashes_disk;
+}
+
 static char *find_filesystems(const Exploration *exploration, const State *state)
 {
-    if (state->patch)
+    if (is_real(exploration, state))
         return g_strdup(exploration->campaign->options->source.filesystem);
     if (exploration->parent || interrupt_signal()) /* the earlier cuts would have a say too */
         return NULL;
@@ -79,7 +84,7 @@ static void adopt_example(Grouping *self, const Finding *finding, State *state)
     ARRAY_PUSH(self->examples, Example, .finding = finding, .state = state, .outcome = outcome,
                .filesystems = find_filesystems(exploration, state));
     report(self, &ARRAY_LAST(self->examples, Example),
-           state->patch ? CONFIRMED_YES : CONFIRMED_UNTRIED);
+           is_real(exploration, state) ? CONFIRMED_YES : CONFIRMED_UNTRIED);
 }
 
 static State *build(const Grouping *self, const CheckedState *failure)

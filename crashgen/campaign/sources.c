@@ -24,6 +24,19 @@ static bool search_model(const Source *source, SourceRequest *request, GError **
     return search_run(&request->search);
 }
 
+static bool is_for_targets(const Source *source, GError **error)
+{
+    return fail(error, "%s is no --model: `powercut test --native %s` gives it", source->name,
+                source->filesystem);
+}
+
+/* A disk keeps its writes as a file does under posix, with a flush for an fsync. */
+static const Source disks[] = {
+    {.name = "native-ext4", .filesystem = "ext4"},
+    {.name = "native-xfs", .filesystem = "xfs"},
+    {.name = "native-btrfs", .filesystem = "btrfs"},
+};
+
 static GArray *all_sources(void)
 {
     GArray *sources = ARRAY_NEW(Source);
@@ -36,6 +49,10 @@ static GArray *all_sources(void)
         source.observes = true;
         g_array_append_val(sources, source);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(disks); i++)
+        ARRAY_PUSH(sources, Source, .name = disks[i].name, .model = model_named("posix", NULL),
+                   .filesystem = disks[i].filesystem, .crashes_disk = true,
+                   .is_available = is_for_targets, .run = search_model);
     return sources;
 }
 
@@ -48,7 +65,8 @@ bool source_named(const char *name, Source *source, GError **error)
             *source = *each;
             return true;
         }
-        g_string_append_printf(known, "%s%s", known->len ? ", " : "", each->name);
+        if (!each->crashes_disk)
+            g_string_append_printf(known, "%s%s", known->len ? ", " : "", each->name);
     }
     return fail(error, "there is no model '%s'; the models are %s", name, known->str);
 }

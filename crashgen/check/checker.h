@@ -85,7 +85,9 @@ typedef struct {
     const char *type;      /* "command", or the name of a built-in checker */
     const char *argument;  /* such as the shell command; may be NULL */
     const char *directory; /* where it sees the state; NULL for the recorded path */
+    const char *helper;    /* for a built-in checker's command: as in SandboxOptions */
     GTimeSpan timeout;
+    bool has_derived_timeout; /* from a measurement, so each shard has another */
     bool never_reuses;
     bool shares_network;
     bool is_recorded;   /* `record` will be called */

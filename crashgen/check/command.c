@@ -12,6 +12,7 @@
 typedef struct {
     Checker checker;
     char *command, *directory;
+    const char *helper;
     const Trace *trace;
     GTimeSpan timeout;
     GAsyncQueue *idle; /* of Sandbox; there come to be as many as threads */
@@ -65,6 +66,7 @@ static Sandbox *run_on(CommandChecker *self, const Tree *tree, ReadLog *log, San
 {
     const SandboxOptions options = {.directory = self->directory,
                                     .command = self->command,
+                                    .helper = self->helper,
                                     .trace = self->trace,
                                     .is_recorded = self->is_recorded,
                                     .shares_network = self->shares_network};
@@ -144,6 +146,7 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
                     .reads_times = !spec->ignores_times},
         .command = g_strdup(spec->argument ?: ""),
         .directory = fs_resolve_mount_point(spec->directory ?: plan->trace->directory),
+        .helper = spec->helper,
         .trace = plan->trace,
         .timeout = spec->timeout,
         .is_recorded = spec->is_recorded,

@@ -5,8 +5,8 @@
  * the replay had come: each is a cut of the replayed trace. */
 #pragma once
 
-#include "crashgen/kernel/volume.h"
 #include "fs/record/builtin.h"
+#include "trace/disk/volume.h"
 
 #define IMAGE_NAME "image"
 /* In the filesystem: where the trace's tree is. */

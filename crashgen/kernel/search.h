@@ -1,8 +1,8 @@
 /* Crash states that a real kernel made: each is what a mounted crash image holds. */
 #pragma once
 
-#include "crashgen/kernel/volume.h"
 #include "crashgen/search/search.h"
+#include "trace/disk/volume.h"
 
 typedef struct {
     const Effects *effects;

@@ -70,7 +70,7 @@ static bool start_process(Launcher *launcher, const LauncherOptions *options, GE
     fchmod(its_output, 0666); /* for /dev/stdout, after a change of user */
 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, options->command,
+    g_strv_builder_add_many(builder, options->command, options->helper ?: "",
                             options->shares_network ? ARGUMENT_YES : "no",
                             options->has_roots_rights ? ARGUMENT_YES : "no", NULL);
     g_strv_builder_addv(builder, (const char **)options->directories);

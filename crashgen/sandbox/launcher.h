@@ -11,6 +11,7 @@ enum { LAUNCHER_GRACE_MILLISECONDS = 2000 };
 typedef struct {
     const char *const *directories; /* resolved, and ended by NULL; the first is $POWERCUT_DIR */
     const char *command;
+    const char *helper; /* as in SandboxOptions */
     bool shares_network;
     bool has_roots_rights; /* in the directories, even for an ordinary user */
 } LauncherOptions;

@@ -19,7 +19,7 @@
 
 typedef struct {
     char **directories, **environment;
-    char *command, *working_directory;
+    char *command, *helper, *working_directory;
     bool shares_network, has_roots_rights;
     GPtrArray *mount_points; /* of MountPoint, for the directories that have got one */
     Isolation *isolation;
@@ -166,11 +166,24 @@ static pid_t start_shell(const Setup *setup)
     return -1;
 }
 
+/* With one thread a bare fork is safe, and spares each run the loading of our libraries. */
+static pid_t start_helper(const Setup *setup)
+{
+    const pid_t pid = fork();
+    if (pid == 0) {
+        setpgid(0, 0);
+        environ = setup->environment;
+        helper_become(setup->helper, (char *[]){setup->command, NULL});
+        _exit(1);
+    }
+    return pid;
+}
+
 static pid_t start_command(const Setup *setup, GError **error)
 {
     if (!enter_working_directory(setup, error))
         return -1;
-    const pid_t pid = start_shell(setup);
+    const pid_t pid = *setup->helper ? start_helper(setup) : start_shell(setup);
     if (pid > 0 && chdir("/") == 0)
         return pid;
     error_set(error, errno, "cannot start /bin/sh");
@@ -264,6 +277,7 @@ int launcher_main(char **arguments)
         .directories = arguments + ARGUMENT_DIRECTORIES,
         .environment = workload_environment(arguments[ARGUMENT_DIRECTORIES]),
         .command = arguments[ARGUMENT_COMMAND],
+        .helper = arguments[ARGUMENT_HELPER],
         .shares_network = strcmp(arguments[ARGUMENT_SHARES_NETWORK], ARGUMENT_YES) == 0,
         .has_roots_rights = strcmp(arguments[ARGUMENT_HAS_ROOTS_RIGHTS], ARGUMENT_YES) == 0,
         .mount_points = g_ptr_array_new(),

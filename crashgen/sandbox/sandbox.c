@@ -130,6 +130,7 @@ static bool start_launcher(Sandbox *sandbox, const SandboxOptions *options, GErr
         .launcher = &sandbox->launcher,
         .options = {.directories = (const char *[]){options->directory, NULL},
                     .command = options->command,
+                    .helper = options->helper,
                     .shares_network = options->shares_network,
                     .has_roots_rights = sandbox->state.rights.uid == 0},
         .devices = {-1, -1},

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     const char *directory; /* resolved; it need not exist */
     const char *command;
+    const char *helper;  /* NULL, or the name of one that gets `command` in place of the shell */
     const Trace *trace;  /* that the trees come from: it tells whose files they are */
     bool is_recorded;    /* every run leaves a whole trace */
     bool shares_network; /* the machine's, in place of a loopback for each run */

@@ -23,6 +23,7 @@ struct Source {
     const char *filesystem; /* the real one that it stands for, or NULL */
     /* Its states are seen on a real system. So they cannot be listed, shrunk or built to order. */
     bool observes;
+    bool crashes_disk; /* its trace is of the disk under `filesystem`, so every state is real */
     bool (*is_available)(const Source *source, GError **error); /* may be NULL */
     /* Offers states until it is told to stop. True if it has offered all that there are. */
     bool (*run)(const Source *source, SourceRequest *request, GError **error);

@@ -43,6 +43,9 @@ static bool run_trial(Study *study, void *target, guint index, Results *results,
     if (!study->target->record(target, index, &recorded, &failure))
         return interrupt_signal() || fail(error, "%s", failure->message);
     const Trial *trial = add_trial(study, &recorded);
+    study->options.jobs = recorded.jobs ?: study->options.jobs;
+    study->options.checker.timeout = recorded.timeout ?: study->options.checker.timeout;
+    study->options.checker.has_derived_timeout = recorded.timeout != 0;
     for (guint i = 0; i < study->sources->len && !interrupt_signal(); i++) {
         CampaignOptions options = study->options;
         options.source = g_array_index(study->sources, Source, i);

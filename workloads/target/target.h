@@ -19,6 +19,8 @@ typedef struct {
     const char *workload, *policy; /* as in CampaignOptions */
     Hash variant;                  /* likewise; 0 for a trace that every shard is given */
     const char *checker_argument;  /* NULL leaves the user's */
+    uint32_t jobs;                 /* 0 likewise */
+    GTimeSpan timeout;             /* 0 likewise */
     const char *labels[MAX_TRIAL_LABELS];
     double figures[MAX_TRIAL_FIGURES];
 } RecordedTrial;

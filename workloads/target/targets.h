@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/record/recording.h"
+#include "workloads/file/rehearsal.h"
 #include "workloads/postgres/script.h"
 #include "workloads/target/target.h"
 #include "workloads/wal/simulator.h"
@@ -29,3 +30,12 @@ typedef struct {
     char **settings;
     RecordingOptions recording;
 } PostgresTargetOptions;
+
+/* Target files: a trial for each. */
+extern const Target file_target;
+
+typedef struct {
+    const GPtrArray *files; /* of TargetFile, resolved */
+    RehearsalOptions rehearsal;
+    uint32_t jobs; /* 0 for as many as suit each program */
+} FileTargetOptions;

@@ -17,3 +17,5 @@ bool volume_format(const VolumeOptions *options, const char *image, uint64_t siz
 
 /* The root directory of the mounted image. Mounting replays the journal. */
 Fd volume_mount(const VolumeOptions *options, Fd image, GError **error);
+/* The same at a path, in a mount namespace of the caller's own, with which it goes. */
+bool volume_attach(const VolumeOptions *options, Fd image, const char *path, GError **error);

@@ -1,4 +1,4 @@
-#include "crashgen/kernel/volume.h"
+#include "trace/disk/volume.h"
 
 #include <fcntl.h>
 #include <linux/loop.h>
@@ -111,7 +111,8 @@ static bool configure(Fd context, const char *options, GError **error)
     return true;
 }
 
-Fd volume_mount(const VolumeOptions *options, Fd image, GError **error)
+/* A mount that is attached nowhere. */
+static Fd make_mount(const VolumeOptions *options, Fd image, GError **error)
 {
     g_autofree char *device_path = NULL;
     g_auto(Fd) device = attach_loop(image, &device_path);
@@ -124,12 +125,27 @@ Fd volume_mount(const VolumeOptions *options, Fd image, GError **error)
         return -1;
     const bool is_created = fsconfig(context, FSCONFIG_SET_STRING, "source", device_path, 0) == 0 &&
                             fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0;
-    g_auto(Fd) mount = is_created
-                           ? fsmount(context, FSMOUNT_CLOEXEC,
-                                     MOUNT_ATTR_NOATIME | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
-                           : -1;
-    const Fd root = mount < 0 ? -1 : openat(mount, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (root < 0)
+    const Fd mount = is_created ? fsmount(context, FSMOUNT_CLOEXEC,
+                                          MOUNT_ATTR_NOATIME | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+                                : -1;
+    if (mount < 0)
         error_set(error, errno, "the kernel cannot mount the %s image (see dmesg)", options->type);
+    return mount;
+}
+
+Fd volume_mount(const VolumeOptions *options, Fd image, GError **error)
+{
+    g_auto(Fd) mount = make_mount(options, image, error);
+    const Fd root = mount < 0 ? -1 : openat(mount, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (mount >= 0 && root < 0)
+        error_set(error, errno, "cannot open the %s image's root", options->type);
     return root;
+}
+
+bool volume_attach(const VolumeOptions *options, Fd image, const char *path, GError **error)
+{
+    g_auto(Fd) mount = make_mount(options, image, error);
+    return mount >= 0 &&
+           (move_mount(mount, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) == 0 ||
+            fail_errno(error, "cannot mount the %s image on %s", options->type, path));
 }
