@@ -9,6 +9,7 @@ _powercut() {
         case $previous in
         --format) words="table csv json" ;;
         --model) words="process posix strict ext4 xfs btrfs kernel-ext4 kernel-xfs kernel-btrfs" ;;
+        --native) words="ext4 xfs btrfs" ;;
         --scenario) words="remove recycle recycle-race torn-pages" ;;
         --policy) words=$("$1" wal --help | grep -oE 're(move|cycle)-[a-z-]+' | sort -u) ;;
         esac

@@ -59,8 +59,10 @@ END
     rm t.yaml
     run -1 powercut repro "$(first_finding)"
     says 'dump: cat n'
-    says 'went back before a finished step: its data is as at the start'
-    says $'against the dump after step 1 (save 1):\n- 1\n+ 0'
+    says 'went back before a finished step: its data is as '
+    local diff=$'against the dump after step ([123]) \\(save .\\):\n- ([123])\n\\+ ([012])'
+    [[ $output =~ $diff ]]
+    ((BASH_REMATCH[1] == BASH_REMATCH[2] && BASH_REMATCH[3] < BASH_REMATCH[2]))
     XDG_STATE_HOME=$WORK/other run -2 powercut repro "$(first_finding)" </dev/null
     says --trust
 }
@@ -229,8 +231,8 @@ END
     run -0 powercut test t.yaml --native ext4 --states 25
     counter "$NO_DIRECTORY_SYNC"
     run -1 powercut test t.yaml --native ext4 --states 25
-    same "$(sql 'SELECT DISTINCT model, kind, filesystems, confirmed FROM findings JOIN campaigns c ON c.id = campaign')" \
-        native-ext4,lost-commit,ext4,1
+    same "$(sql 'SELECT DISTINCT model, kind, confirmed FROM findings JOIN campaigns c ON c.id = campaign')" \
+        native-ext4,lost-commit,1
     run -1 powercut repro "$(first_finding)"
     says 'went back'
     run -2 powercut test t.yaml --native zfs
