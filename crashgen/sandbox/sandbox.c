@@ -68,7 +68,7 @@ static void on_read_link(void *context, Ino ino, uint32_t pid, Reply *reply)
 static bool serve_device(Volume *volume, ReadObserver *observe, Region *region, Fd *device,
                          GError **error)
 {
-    volume->fs = fs_new(volume->backend, error);
+    volume->fs = fs_new(volume->backend, INO_ROOT, error);
     if (!volume->fs)
         return false;
     *region = (Region){.tree = &volume->backend->tree, .observe = observe, .context = volume};

@@ -1,12 +1,14 @@
 /* stat, and the requests that change what it shows. Locks need no handler: the kernel keeps them.
  */
 #include <limits.h>
+#include <linux/fuse.h>
 
 #include "fs/fuse/request.h"
 
 struct stat stat_of(fuse_req_t request, Ino ino)
 {
-    const Inode *inode = tree_inode(tree_of(request), ino);
+    const Inode *inode = inode_of(request, ino);
+    const bool is_ours = ino == INO_ACKS || ino == INO_CANARY;
     observe(request, (Read){.kind = READ_ATTRIBUTES, .ino = ino});
     const uint64_t size = S_ISDIR(inode->mode) ? BLOCK_BYTES : inode->size;
     nlink_t links = ino <= INO_ACKS ? 1 : inode->name_count;
@@ -17,8 +19,8 @@ struct stat stat_of(fuse_req_t request, Ino ino)
         .st_mode = inode->mode,
         .st_nlink = links,
         /* In a user namespace, a file with an unmapped owner cannot be written. */
-        .st_uid = ino == INO_ACKS ? geteuid() : inode->uid,
-        .st_gid = ino == INO_ACKS ? getegid() : inode->gid,
+        .st_uid = is_ours ? geteuid() : inode->uid,
+        .st_gid = is_ours ? getegid() : inode->gid,
         .st_size = (off_t)size,
         .st_blksize = BLOCK_BYTES,
         .st_blocks = (blkcnt_t)((S_ISDIR(inode->mode) ? size : inode->allocated) / S_BLKSIZE),
@@ -57,6 +59,17 @@ static uint64_t choose_time(int changes, int given, int now, struct timespec wan
     return (uint64_t)(changes & given ? time_from_timespec(wanted) : old);
 }
 
+/* Before a write or a fallocate that calls for it, the kernel sends a request that sets nothing. */
+static uint32_t mode_after(fuse_req_t request, uint32_t mode)
+{
+    const Fs *fs = fs_of(request);
+    const bool is_empty = !(fs->setattr_flags & ~(uint32_t)(FATTR_FH | FATTR_LOCKOWNER));
+    const bool drops = fs->setattr_flags & FATTR_KILL_SUIDGID || (is_empty && fuse_req_ctx(request)->uid != 0);
+    if (!fs->drops_set_id || !drops || S_ISDIR(mode))
+        return mode;
+    return mode & ~(uint32_t)(S_ISUID | (mode & S_IXGRP ? S_ISGID : 0));
+}
+
 static int change_attributes(fuse_req_t request, Ino ino, Inode old, const struct stat *wanted,
                              int changes)
 {
@@ -70,8 +83,9 @@ static int change_attributes(fuse_req_t request, Ino ino, Inode old, const struc
                                  .ino = ino,
                                  .uid = changes & FUSE_SET_ATTR_UID ? wanted->st_uid : old.uid,
                                  .gid = changes & FUSE_SET_ATTR_GID ? wanted->st_gid : old.gid});
-    if (!refusal && changes & FUSE_SET_ATTR_MODE)
-        refusal = commit(request, (Op){.kind = OP_CHMOD, .ino = ino, .mode = wanted->st_mode});
+    const uint32_t mode = changes & FUSE_SET_ATTR_MODE ? wanted->st_mode : mode_after(request, old.mode);
+    if (!refusal && (changes & FUSE_SET_ATTR_MODE || mode != old.mode))
+        refusal = commit(request, (Op){.kind = OP_CHMOD, .ino = ino, .mode = mode});
     /* A truncate brings its own time. */
     if (refusal || changes & FUSE_SET_ATTR_SIZE ||
         !(changes & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)))
@@ -108,7 +122,7 @@ static void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
 static void on_statfs(fuse_req_t request, fuse_ino_t node)
 {
     struct statvfs room;
-    const int refusal = backend_of(request)->methods->measure_room(backend_of(request), &room);
+    const int refusal = backend_of(request)->methods->measure_room(backend_of(request), fs_of(request)->root, &room);
     if (refusal) {
         fuse_reply_err(request, refusal);
         return;
@@ -117,20 +131,10 @@ static void on_statfs(fuse_req_t request, fuse_ino_t node)
     fuse_reply_statfs(request, &room);
 }
 
-/* getxattr has no handler, so the kernel stops asking before every write. */
-static void on_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, const char *value,
-                        size_t size, int flags)
-{
-    refuse_aloud(request,
-                 "extended attributes and ACLs (ENOTSUP, as on a filesystem without them)");
-    fuse_reply_err(request, ENOTSUP);
-}
-
 void add_attribute_handlers(struct fuse_lowlevel_ops *handlers)
 {
     handlers->getattr = on_getattr;
     handlers->access = on_access;
     handlers->setattr = on_setattr;
     handlers->statfs = on_statfs;
-    handlers->setxattr = on_setxattr;
 }

@@ -15,10 +15,10 @@ void backend_free(Backend *backend)
     g_free(backend);
 }
 
-static int apply_change(Backend *backend, Op op, Origin origin)
+static int apply_change(Backend *backend, Op *op, Origin origin)
 {
-    op.time = time_now();
-    return writer_commit(backend->writer, &backend->tree, &op);
+    op->time = time_now();
+    return writer_commit(backend->writer, &backend->tree, op);
 }
 
 static void grant_open(Backend *backend, uint32_t pid, Reply *reply)
@@ -30,7 +30,7 @@ static void ignore_refusal(Backend *backend, uint32_t pid, const char *what)
 {
 }
 
-static int measure_storage(Backend *backend, struct statvfs *room)
+static int measure_storage(Backend *backend, Ino volume, struct statvfs *room)
 {
     return fstatvfs(writer_fd(backend->writer), room) == 0 ? 0 : errno;
 }

@@ -9,6 +9,7 @@
 typedef enum {
     BY_CALL,        /* its thread waits for the answer */
     BY_SYNCED_CALL, /* the same, with O_DSYNC or O_SYNC: a sync of the file follows */
+    BY_SYNCED_DIRECT_CALL, /* with O_DIRECT too: if it is asynchronous, no sync follows */
     BY_WRITEBACK,   /* of mapped pages; the thread may be anywhere by now */
 } Origin;
 
@@ -22,14 +23,14 @@ typedef struct Backend Backend;
 
 /* Each is called with the mutex held. Operations come with their pid set. */
 typedef struct {
-    /* Applies a change to the tree. Returns 0 or an errno. */
-    int (*change)(Backend *backend, Op op, Origin origin);
+    /* Applies a change to the tree, and may shorten a write. Returns 0 or an errno. */
+    int (*change)(Backend *backend, Op *op, Origin origin);
     void (*sync)(Backend *backend, Op op, Reply *reply); /* NULL if it ignores them */
     void (*open)(Backend *backend, uint32_t pid, Reply *reply);
     /* Hears what the filesystem does not support. `what` is a constant. */
     void (*refused)(Backend *backend, uint32_t pid, const char *what);
     /* Returns 0 or an errno. */
-    int (*measure_room)(Backend *backend, struct statvfs *room);
+    int (*measure_room)(Backend *backend, Ino volume, struct statvfs *room);
     void (*free)(Backend *backend);
 } BackendMethods;
 

@@ -38,23 +38,30 @@ static void on_readlink(fuse_req_t request, fuse_ino_t node)
                          reply_new(request, NULL));
 }
 
+static Origin origin_of(Ino ino, const struct fuse_file_info *file)
+{
+    if (file->writepage)
+        return BY_WRITEBACK;
+    if (!(file->flags & O_DSYNC) || ino == INO_ACKS)
+        return BY_CALL;
+    return file->flags & O_DIRECT ? BY_SYNCED_DIRECT_CALL : BY_SYNCED_CALL;
+}
+
 static void on_write(fuse_req_t request, fuse_ino_t node, const char *bytes, size_t size,
                      off_t offset, struct fuse_file_info *file)
 {
+    const Fs *fs = fs_of(request);
     const Ino ino = ino_of(request, node);
-    const Op op = {.kind = ino == INO_ACKS ? OP_ACK : OP_WRITE,
-                   .ino = ino,
-                   .offset = (uint64_t)offset,
-                   .length = size,
-                   .data = (const uint8_t *)bytes};
-    const Origin by_call = file->flags & O_DSYNC && ino != INO_ACKS ? BY_SYNCED_CALL : BY_CALL;
-    const int refusal = commit_from(request, op, file->writepage ? BY_WRITEBACK : by_call);
+    Op op = {.kind = ino == INO_ACKS ? OP_ACK : OP_WRITE, .ino = ino, .offset = (uint64_t)offset, .length = size, .data = (const uint8_t *)bytes};
+    if (ino == INO_CANARY)
+        fs->hooks.canary_written(fs->hooks.context, fs->root);
+    const int refusal = ino == INO_CANARY ? 0 : commit_from(request, &op, origin_of(ino, file));
     if (refusal == EPERM)
         refuse_aloud(request, "overwriting $POWERCUT_ACKS (append to it with >>)");
     if (refusal)
         fuse_reply_err(request, refusal);
     else
-        fuse_reply_write(request, size);
+        fuse_reply_write(request, op.length);
 }
 
 static void on_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t offset, off_t length,

@@ -4,18 +4,11 @@
 #include "fs/fuse/request.h"
 #include "util/array.h"
 
+/* What the kernel is asked for is in protocol.c. This is for libfuse's own reading. */
 static void on_init(void *fs, struct fuse_conn_info *connection)
 {
-    /* The writeback cache merges and reorders writes. The others would leave work to us that the
-     * kernel does well, or cost round trips, or (ASYNC_DIO) detach a write from its sync. */
-    connection->want &=
-        ~(unsigned)(FUSE_CAP_WRITEBACK_CACHE | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ATOMIC_O_TRUNC |
-                    FUSE_CAP_HANDLE_KILLPRIV | FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
-    if (!((const Fs *)fs)->hooks.read_link)
-        connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
+    connection->want &= ~(unsigned)FUSE_CAP_SPLICE_READ;
     connection->max_write = MAX_WRITE;
-    /* Writeback of mapped pages is then queued at once, ahead of the sync that follows it. */
-    connection->max_background = UINT16_MAX;
 }
 
 void fs_set_hooks(Fs *fs, FsHooks hooks)
@@ -23,11 +16,12 @@ void fs_set_hooks(Fs *fs, FsHooks hooks)
     fs->hooks = hooks;
 }
 
-Fs *fs_new(Backend *backend, GError **error)
+Fs *fs_new(Backend *backend, Ino root, GError **error)
 {
     g_autoptr(Fs) fs = g_new(Fs, 1);
     *fs = (Fs){
         .backend = backend,
+        .root = root,
         .root_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .listings = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)g_array_unref, NULL),
         .buffer = g_malloc(MAX_WRITE),
@@ -37,6 +31,7 @@ Fs *fs_new(Backend *backend, GError **error)
     add_listing_handlers(&handlers);
     add_attribute_handlers(&handlers);
     add_content_handlers(&handlers);
+    add_xattr_handlers(&handlers);
     char *words[] = {"powercut", "-ofsname=powercut,subtype=powercut,default_permissions,noatime",
                      "-oallow_other"};
     struct fuse_args arguments = FUSE_ARGS_INIT(geteuid() == 0 ? 3 : 2, words);
@@ -72,7 +67,7 @@ bool fs_mount(Fs *fs, const char *path, GError **error)
         return fcntl(fs_device(fs), F_SETFL, O_NONBLOCK) == 0 || fail_errno(error, "/dev/fuse");
     return fail(error,
                 "cannot mount on %s. Without root that takes fusermount3 (package fuse3) "
-                "and a directory that you may write; a container needs --cap-add SYS_ADMIN",
+                "and a directory that you may write; a container needs --cap-add SYS_ADMIN. On Ubuntu 25.04 and later, AppArmor lets fusermount3 mount only below your home, /mnt, /media, /tmp and /run/user; /etc/apparmor.d/local/fusermount3 can allow more",
                 path);
 }
 
@@ -98,7 +93,7 @@ Served fs_serve_one(Fs *fs)
     if (size <= 0)
         return SERVED_UNMOUNTED;
     g_mutex_lock(&fs->backend->mutex);
-    fuse_session_process_buf(fs->session, &request);
+    serve_raw(fs, request.mem);
     g_mutex_unlock(&fs->backend->mutex);
     return SERVED_ONE;
 }
@@ -134,9 +129,15 @@ bool fs_switch_tree(Fs *fs, const Tree *tree, GError **error)
     return errno == 0 || fail_errno(error, "cannot empty a scratch file");
 }
 
+const Inode *inode_of(fuse_req_t request, Ino ino)
+{
+    static const Inode canary = {.mode = S_IFREG | S_IRUSR | S_IWUSR, .size = 1, .name_count = 1};
+    return ino == INO_CANARY ? &canary : tree_inode(tree_of(request), ino);
+}
+
 const Inode *inode_or_reply(fuse_req_t request, fuse_ino_t node)
 {
-    const Inode *inode = tree_inode(tree_of(request), ino_of(request, node));
+    const Inode *inode = inode_of(request, ino_of(request, node));
     if (!inode)
         fuse_reply_err(request, ESTALE);
     return inode;

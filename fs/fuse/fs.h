@@ -20,10 +20,40 @@ typedef void ReadObserver(void *context, const Read *read);
 
 typedef struct Fs Fs;
 
-Fs *fs_new(Backend *backend, GError **error);
+/* It shows the volume whose root is `root`. Several may serve one backend, from one thread. */
+Fs *fs_new(Backend *backend, Ino root, GError **error);
 /* Unmounts, too. */
 void fs_free(Fs *fs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fs, fs_free)
+
+typedef enum {
+    ARRIVAL_OTHER,
+    ARRIVAL_WALK,      /* a step of a path's walk or an open, during which the kernel holds no lock */
+    ARRIVAL_CHANGE,    /* of any kind but those below */
+    ARRIVAL_TRUNCATE,  /* the kernel holds back the file's writeback until it is answered */
+    ARRIVAL_DIRECT_WRITE,
+    ARRIVAL_ACK,
+    ARRIVAL_SYNC,
+    ARRIVAL_WRITEBACK, /* of mapped pages */
+} ArrivalKind;
+
+/* A request that has been read, and not yet handled. */
+typedef struct {
+    ArrivalKind kind;
+    Ino ino;
+    uint32_t pid;
+    Fs *fs;
+    const void *bytes;
+} Arrival;
+
+/* A copy that outlives the hook. */
+Arrival *arrival_keep(const Arrival *arrival);
+/* Handles it, and frees. With the backend's mutex held. */
+void arrival_handle(Arrival *kept);
+
+/* An unlisted file of one page in the root, outside the tree, for fs/recorder/agent.h. */
+#define CANARY_NAME RESERVED_PREFIX "canary"
+#define INO_CANARY UINT32_MAX
 
 /* A say in what programs learn. Each may be NULL, and is called with the backend's mutex held. */
 typedef struct {
@@ -32,6 +62,11 @@ typedef struct {
     void (*amend_status)(void *context, struct stat *status);
     /* Is asked each time that a link is read or followed, and answers with reply_send_link. */
     void (*read_link)(void *context, Ino ino, uint32_t pid, Reply *reply);
+    /* True if it has kept the request for later. */
+    bool (*defer)(void *context, const Arrival *arrival);
+    /* Hears that the kernel has written the canary. With this set, the kernel is also told that we
+     * are congested, so that it writes pages back only for a sync. */
+    void (*canary_written)(void *context, Ino volume);
     void *context;
 } FsHooks;
 

@@ -36,7 +36,7 @@ static Edge entry_at(const Tree *tree, Ino dir, const GArray *names, size_t posi
         char *name = g_array_index(names, char *, position - DOT_ENTRIES);
         return (Edge){tree_lookup(tree, dir, name), name};
     }
-    const Edge *parent = tree_link_of(tree, dir);
+    const Edge *parent = tree_inode(tree, dir)->volume == dir ? NULL : tree_link_of(tree, dir);
     return position == 0 ? (Edge){dir, "."} : (Edge){parent ? parent->ino : dir, ".."};
 }
 
@@ -52,6 +52,7 @@ static void on_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t o
         observe(request, (Read){.kind = READ_LISTING, .ino = dir});
         g_array_set_size(names, 0);
         MAP_EACH (Edge, entry, tree_inode(tree_of(request), dir)->entries)
+            if (!name_is_volume(entry.item->name))
             ARRAY_PUSH(names, char *, g_ref_string_acquire(entry.item->name));
     }
     char *reply = (char *)fs->buffer;

@@ -13,29 +13,37 @@ static void track_name(fuse_req_t request, fuse_ino_t dir, const char *name)
 }
 
 /* INO_NONE makes a negative entry, which the kernel caches too. */
+static struct fuse_entry_param entry_of(fuse_req_t request, Ino ino)
+{
+    struct fuse_entry_param entry = {.attr_timeout = CACHE_SECONDS, .entry_timeout = CACHE_SECONDS};
+    if (ino) {
+        entry.ino = (fuse_ino_t)fs_of(request)->epoch << 32 | ino;
+        entry.attr = stat_of(request, ino);
+    }
+    return entry;
+}
+
 static void reply_entry(fuse_req_t request, int refusal, Ino ino)
 {
     if (refusal) {
         fuse_reply_err(request, refusal);
         return;
     }
-    struct fuse_entry_param entry = {.attr_timeout = CACHE_SECONDS, .entry_timeout = CACHE_SECONDS};
-    if (ino) {
-        entry.ino = (fuse_ino_t)fs_of(request)->epoch << 32 | ino;
-        entry.attr = stat_of(request, ino);
-    }
+    const struct fuse_entry_param entry = entry_of(request, ino);
     fuse_reply_entry(request, &entry);
 }
 
-static bool is_acks(fuse_ino_t dir, const char *name)
+static bool is_acks(fuse_req_t request, fuse_ino_t dir, const char *name)
 {
-    return dir == FUSE_ROOT_ID && strcmp(name, ACKS_NAME) == 0;
+    return ino_of(request, dir) == INO_ROOT && strcmp(name, ACKS_NAME) == 0;
 }
 
 static Ino find(fuse_req_t request, fuse_ino_t dir, const char *name)
 {
-    if (is_acks(dir, name))
+    if (is_acks(request, dir, name))
         return INO_ACKS;
+    if (dir == FUSE_ROOT_ID && fs_of(request)->hooks.canary_written && strcmp(name, CANARY_NAME) == 0)
+        return INO_CANARY;
     return tree_lookup(tree_of(request), ino_of(request, dir), name);
 }
 
@@ -44,7 +52,7 @@ static void on_lookup(fuse_req_t request, fuse_ino_t dir, const char *name)
     if (!inode_or_reply(request, dir))
         return;
     track_name(request, dir, name);
-    if (!is_acks(dir, name))
+    if (!is_acks(request, dir, name))
         observe(request, (Read){.kind = READ_ENTRY, .ino = ino_of(request, dir), .name = name});
     reply_entry(request, strlen(name) > NAME_MAX ? ENAMETOOLONG : 0, find(request, dir, name));
 }
@@ -59,21 +67,42 @@ static int commit_name(fuse_req_t request, Op op)
     return refusal;
 }
 
-static void make(fuse_req_t request, fuse_ino_t dir, Op op)
+/* Sets op->ino. Returns 0 or an errno. */
+static int make_inode(fuse_req_t request, fuse_ino_t dir, Op *op)
 {
-    const Inode *parent = inode_or_reply(request, dir);
+    const Inode *parent = tree_inode(tree_of(request), ino_of(request, dir));
     if (!parent)
-        return;
-    op.dir = ino_of(request, dir);
-    op.ino = tree_of(request)->last_ino + 1;
-    op.uid = fuse_req_ctx(request)->uid;
-    op.gid = parent->mode & S_ISGID ? parent->gid : fuse_req_ctx(request)->gid;
-    if (op.kind == OP_MKDIR)
-        op.mode |= parent->mode & S_ISGID;
-    reply_entry(request, commit_name(request, op), op.ino);
+        return ESTALE;
+    op->dir = ino_of(request, dir);
+    op->ino = tree_of(request)->last_ino + 1;
+    op->uid = fuse_req_ctx(request)->uid;
+    op->gid = parent->mode & S_ISGID ? parent->gid : fuse_req_ctx(request)->gid;
+    op->mode = creation_mode(request, parent, op->mode);
+    if (op->kind == OP_MKDIR)
+        op->mode |= parent->mode & S_ISGID;
+    return commit_name(request, *op) ?: inherit_acls(request, op->dir, op->ino);
 }
 
-/* Also for open(O_CREAT): with no `create` handler the kernel asks for no handle to release. */
+static void make(fuse_req_t request, fuse_ino_t dir, Op op)
+{
+    const int refusal = make_inode(request, dir, &op);
+    reply_entry(request, refusal, op.ino);
+}
+
+/* Only for O_TMPFILE. After ENOSYS the kernel makes named files by mknod, with no handle to release. */
+static void on_create(fuse_req_t request, fuse_ino_t dir, const char *name, mode_t mode, struct fuse_file_info *file)
+{
+    Op op = {.kind = OP_TMPFILE, .mode = mode};
+    const int refusal = strcmp(name, "/") == 0 ? make_inode(request, dir, &op) : ENOSYS;
+    if (refusal) {
+        fuse_reply_err(request, refusal);
+        return;
+    }
+    const struct fuse_entry_param entry = entry_of(request, op.ino);
+    file->keep_cache = true;
+    fuse_reply_create(request, &entry, file);
+}
+
 static void on_mknod(fuse_req_t request, fuse_ino_t dir, const char *name, mode_t mode,
                      dev_t device)
 {
@@ -98,15 +127,9 @@ static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t dir, c
 static void on_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t dir, const char *name)
 {
     const Ino ino = ino_of(request, node);
-    const Edge *link = tree_link_of(tree_of(request), ino);
-    const int refusal = link ? commit_name(request, (Op){.kind = OP_LINK,
-                                                         .ino = ino,
-                                                         .dir = link->ino,
-                                                         .name = link->name,
-                                                         .new_dir = ino_of(request, dir),
-                                                         .new_name = name})
-                             : EPERM;
-    reply_entry(request, refusal, ino);
+    const Edge *link = tree_link_of(tree_of(request), ino) ?: &(Edge){0};
+    const Op op = {.kind = OP_LINK, .ino = ino, .dir = link->ino, .name = link->name, .new_dir = ino_of(request, dir), .new_name = name};
+    reply_entry(request, commit_name(request, op), ino);
 }
 
 static Op on_entry(fuse_req_t request, OpKind kind, fuse_ino_t dir, const char *name)
@@ -147,6 +170,7 @@ static void on_rename(fuse_req_t request, fuse_ino_t dir, const char *name, fuse
 void add_name_handlers(struct fuse_lowlevel_ops *handlers)
 {
     handlers->lookup = on_lookup;
+    handlers->create = on_create;
     handlers->mknod = on_mknod;
     handlers->mkdir = on_mkdir;
     handlers->symlink = on_symlink;

@@ -138,7 +138,7 @@ static bool load_directory(Recording *recording, const RecordingOptions *options
         return fail_errno(error, "cannot write the trace %s", trace_name(recording));
     recording->start = tree_fork(&backend->tree);
     recorder_measure_against(recording->recorder, recording->real);
-    recording->fs = fs_new(backend, error);
+    recording->fs = fs_new(backend, INO_ROOT, error);
     return recording->fs != NULL;
 }
 

@@ -248,7 +248,7 @@ static bool import_directory(Import *import, Fd fd, const char *path, Ino ino, G
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
         g_autofree char *inner = g_build_filename(path, name, NULL);
-        if (name_is_reserved(ino, name))
+        if (name_is_reserved(import->tree, ino, name))
             continue;
         if (!import_entry(import, fd, inner, (Op){.dir = ino, .name = name}, error))
             return false;

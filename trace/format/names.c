@@ -17,7 +17,7 @@ static int admit_name(const Tree *tree, Ino dir, const char *name)
         return EINVAL;
     if (strlen(name) > NAME_MAX)
         return ENAMETOOLONG;
-    if (name_is_reserved(dir, name))
+    if (name_is_reserved(tree, dir, name))
         return EPERM;
     const Edge *entry = map_get(directory->entries, entry_key(name));
     return entry && strcmp(entry->name, name) != 0 ? ENOSPC : 0; /* two names with one hash */

@@ -157,6 +157,11 @@ static uint64_t link_key(Ino dir, uint64_t entry)
     return (uint64_t)HASH_OF(dir, entry) >> 1;
 }
 
+bool name_is_reserved(const Tree *tree, Ino dir, const char *name)
+{
+    return g_str_has_prefix(name, RESERVED_PREFIX) && tree_inode(tree, dir)->volume == dir;
+}
+
 Ino tree_lookup(const Tree *tree, Ino dir, const char *name)
 {
     const Inode *directory = tree_inode(tree, dir);

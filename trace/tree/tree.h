@@ -13,14 +13,9 @@ enum { INO_NONE, INO_ROOT, INO_ACKS };
 enum { MAX_DEPTH = 256, MAX_VOLUMES = 32, BLOCK_BYTES = 4096 };
 #define MAX_FILE_SIZE ((uint64_t)1 << 44)
 
-/* Names in the root that begin so are powercut's own, and no part of a tree. */
+/* Names in the root of a volume that begin so are powercut's own, and no part of a tree. */
 #define RESERVED_PREFIX ".powercut-"
 #define ACKS_NAME RESERVED_PREFIX "acks"
-
-static inline bool name_is_reserved(Ino dir, const char *name)
-{
-    return dir == INO_ROOT && g_str_has_prefix(name, RESERVED_PREFIX);
-}
 
 /* A tree may span several filesystems, its volumes. The first is the root's. Each other is an entry
  * of the root that has its absolute path for a name, which no lookup can find. */
@@ -117,6 +112,7 @@ InodeDifference inode_compare(const Inode *a, const Inode *b);
 /* A copy of the whole content, with a NUL after it. */
 char *inode_text(const Inode *inode);
 
+bool name_is_reserved(const Tree *tree, Ino dir, const char *name);
 /* INO_NONE if the name, or the directory, is absent. */
 Ino tree_lookup(const Tree *tree, Ino dir, const char *name);
 /* Points a name at `ino`, or removes it for INO_NONE. */
