@@ -23,6 +23,7 @@ include fs/process/sources.am
 include fs/stacks/sources.am
 include fs/fuse/sources.am
 include fs/writeback/sources.am
+include fs/recorder/sources.am
 include fs/record/sources.am
 include crashgen/model/sources.am
 include crashgen/search/sources.am

@@ -5,7 +5,7 @@
 #include "crashgen/sandbox/links.h"
 #include "crashgen/sandbox/outside.h"
 #include "crashgen/sandbox/owners.h"
-#include "fs/record/sync_watch.h"
+#include "fs/recorder/call_watch.h"
 #include "util/interrupt.h"
 
 enum { OUTPUT_HALF = 16 << 10 };

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 
 #include "fs/fuse/fs.h"
-#include "fs/record/sync_watch.h"
 #include "fs/record/trace_file.h"
+#include "fs/recorder/call_watch.h"
 #include "fs/writeback/mark.h"
 #include "fs/writeback/restore.h"
 #include "fs/writeback/write_back.h"

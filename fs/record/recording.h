@@ -1,7 +1,7 @@
 /* A recording: the filesystem mounted over a real directory, and served by a thread of its own. */
 #pragma once
 
-#include "fs/record/recorder.h"
+#include "fs/recorder/recorder.h"
 #include "trace/format/trace.h"
 
 typedef struct {

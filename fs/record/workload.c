@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "fs/record/sync_watch.h"
+#include "fs/recorder/call_watch.h"
 #include "util/interrupt.h"
 #include "util/process.h"
 

@@ -2,7 +2,7 @@
  * hands them to us. */
 #pragma once
 
-#include "fs/record/recorder.h"
+#include "fs/recorder/recorder.h"
 
 typedef struct SyncWatch SyncWatch;
 

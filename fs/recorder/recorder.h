@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fs/fuse/backend.h"
-#include "fs/record/faults.h"
+#include "fs/recorder/faults.h"
 
 typedef struct Recorder Recorder;
 

@@ -1,4 +1,4 @@
-#include "fs/record/faults.h"
+#include "fs/recorder/faults.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -1,6 +1,6 @@
 /* A filter belongs to a thread and its children: one thread puts it on and starts the program, and
  * another, free of it, answers. */
-#include "fs/record/sync_watch.h"
+#include "fs/recorder/call_watch.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -1,4 +1,4 @@
-#include "fs/record/msync.h"
+#include "fs/recorder/sync_range.h"
 
 #include <sys/syscall.h>
 

@@ -1,7 +1,7 @@
-#include "fs/record/recorder.h"
+#include "fs/recorder/recorder.h"
 
 #include "fs/process/actors.h"
-#include "fs/record/msync.h"
+#include "fs/recorder/sync_range.h"
 #include "fs/stacks/stacks.h"
 
 struct Recorder {
