@@ -1,7 +1,4 @@
-#include <poll.h>
-
 #include "cli/recording_options.h"
-#include "util/interrupt.h"
 
 static Status run(Invocation *invocation, GError **error)
 {
@@ -12,19 +9,14 @@ static Status run(Invocation *invocation, GError **error)
     Recording *recording = start_recording(invocation, &flags, error);
     if (!recording)
         return STATUS_ERROR;
-    note(
-        "recording %s until Ctrl-C, SIGTERM or unmount (sync and syncfs are seen only by `record`)",
-        recording_directory(recording));
-    struct pollfd ends[] = {{interrupt_fd(), POLLIN, 0},
-                            {recording_unmounted_fd(recording), POLLIN, 0}};
-    while (poll(ends, G_N_ELEMENTS(ends), -1) < 0) {
-    }
+    note("recording %s until Ctrl-C, SIGTERM or unmount", recording_directory(recording));
+    recording_wait_for_end(recording);
     return status_of(recording_finish(recording, NULL, error));
 }
 
 const Command mount_command = {
     .name = "mount",
-    .usage = "DIR -o TRACE",
+    .usage = "DIR... -o TRACE",
     .summary = "Record everything done in DIR, until Ctrl-C, SIGTERM or unmount",
     .details =
         "What is in DIR at the start counts as durable. At the end DIR holds what was left.\n"
@@ -32,6 +24,6 @@ const Command mount_command = {
         "Example:\n"
         "  powercut mount data/pg_wal -o wal.trace\n",
     .min_arguments = 1,
-    .max_arguments = 1,
+    .max_arguments = G_MAXINT,
     .run = run,
 };

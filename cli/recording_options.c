@@ -10,7 +10,8 @@ void recording_flags_add(RecordingFlags *flags, Invocation *invocation)
 {
     ADD_OPTIONS(invocation,
                 TEXT_OPTION("output", 'o', &flags->output, "TRACE", "Where to write the trace"),
-                FLAG_OPTION("discard", &flags->discard, "Leave DIR as it was"));
+                FLAG_OPTION("discard", &flags->discard, "Leave DIR as it was"),
+ FLAG_OPTION("no-holds", &flags->no_holds, "Delay no request to bring out races"));
     recording_flags_add_probes(flags, invocation);
 }
 
@@ -19,7 +20,7 @@ void recording_flags_add_probes(RecordingFlags *flags, Invocation *invocation)
     ADD_OPTIONS(invocation,
                 REPEATED_OPTION("stall", &flags->stalls, "OP:GLOB:DURATION",
                                 "After a thread does OP, hold its next open"),
-                REPEATED_OPTION("fail", &flags->failures, "OP:GLOB:N[:ERRNO]",
+                REPEATED_OPTION("fail", &flags->failures, "OP:GLOB:N[:ERRNO|:short]",
                                 "The Nth such operation fails (EIO)"),
                 FLAG_OPTION("stacks", &flags->stacks, "Note the call stack of each operation"));
 }
@@ -64,10 +65,13 @@ Recording *start_recording(const Invocation *invocation, RecordingFlags *flags, 
     options.directory = directory;
     g_autofree char *beside_results = g_path_get_dirname(invocation->db);
     options.spare_directory = beside_results;
+    options.other_directories = invocation->arguments + 1;
+    options.holds_requests = !flags->no_holds;
     options.workload = label;
     options.sees_sync = invocation->workload != NULL;
     /* A mount there may never answer, and until signals are caught they end that wait. */
-    g_free(fs_resolve_mount_point(directory));
+    for (char **each = invocation->arguments; *each; each++)
+        g_free(fs_resolve_mount_point(*each));
     interrupt_catch();
     return recording_start(&options, error);
 }

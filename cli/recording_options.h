@@ -7,7 +7,7 @@
 typedef struct {
     char *output;
     char **stalls, **failures;
-    gboolean discard, stacks;
+    gboolean discard, stacks, no_holds;
     GArray *faults; /* from recording_flags_resolve */
 } RecordingFlags;
 
@@ -20,7 +20,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordingFlags, recording_flags_clear)
 
 bool recording_flags_require_output(const RecordingFlags *flags, GError **error);
 
-/* In the invocation's first argument. */
+/* In the invocation's arguments. */
 Recording *start_recording(const Invocation *invocation, RecordingFlags *flags, GError **error);
 /* Records the invocation's workload, which must exit with 0. `trace` may be NULL. */
 bool record_workload(const Invocation *invocation, RecordingFlags *flags, Trace **trace,

@@ -41,6 +41,12 @@ Mount mount_holding(const char *path)
     return (Mount){g_strdup(best.path), g_strdup(best.type)};
 }
 
+bool mount_is_at(const char *path)
+{
+    g_auto(Mount) mount = mount_holding(path);
+    return g_strcmp0(mount.path, path) == 0;
+}
+
 bool mount_detach(const char *path)
 {
     char *command[] = {"fusermount3", "-uzq", "--", (char *)path, NULL};

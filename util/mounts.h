@@ -13,6 +13,8 @@ Mount mount_holding(const char *path);
 void mount_clear(Mount *mount);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mount, mount_clear)
 
+bool mount_is_at(const char *path);
+
 /* Without root, only the user's own FUSE mounts can be detached. */
 bool mount_detach(const char *path);
 /* False if one is left. */

@@ -30,14 +30,14 @@ static Status run(Invocation *invocation, GError **error)
 
 const Command run_command = {
     .name = "run",
-    .usage = "DIR (--check COMMAND | --check-wal) -- COMMAND...",
+    .usage = "DIR... (--check COMMAND | --check-wal) -- COMMAND...",
     .summary = "Record a command, then run a crash campaign on it",
     .details = "The trace is kept in the results, and with -o also as a file. The default model is "
                "posix.\n\n"
                "Example:\n"
                "  powercut run d --check 'test -s d/f || gzip -t d/f.gz' -- gzip d/f\n",
     .min_arguments = 1,
-    .max_arguments = 1,
+    .max_arguments = G_MAXINT,
     .takes_workload = true,
     .run = run,
 };

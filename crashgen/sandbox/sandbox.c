@@ -28,7 +28,7 @@ struct Sandbox {
     World world;
     Links *links;
     Recorder *recorder; /* these two only if its runs are recorded */
-    SyncWatch *watch;
+    CallWatch *watch;
     /* Of the run under way. */
     SandboxRun *run;
     ReadObserver *observe;
@@ -137,7 +137,7 @@ static bool start_launcher(Sandbox *sandbox, const SandboxOptions *options, GErr
         .error = error,
     };
     if (options->is_recorded)
-        sandbox->watch = sync_watch_new(launch, &start);
+        sandbox->watch = call_watch_new(launch, &start);
     else
         launch(&start);
     World *world = &sandbox->world;
@@ -156,7 +156,11 @@ static void watch_syncs(Sandbox *sandbox)
     stat(sandbox->directory, &real);
     g_autofree char *inside =
         g_strdup_printf("/proc/%d/root%s", sandbox->launcher.pid, sandbox->directory);
-    sync_watch_attach(sandbox->watch, sandbox->recorder, inside, real.st_dev);
+    recorder_add_volume(sandbox->recorder, (Mounted){.root = INO_ROOT,
+                                                     .path = inside,
+                                                     .real_device = real.st_dev,
+                                                     .real = sandbox->state.scratch});
+    call_watch_attach(sandbox->watch, sandbox->recorder);
 }
 
 Sandbox *sandbox_new(const SandboxOptions *options, GError **error)
@@ -190,7 +194,7 @@ void sandbox_free(Sandbox *sandbox)
     links_free(sandbox->links);
     if (sandbox->watch && sandbox->state.fs)
         fs_disconnect(sandbox->state.fs); /* the watcher may be waiting for it */
-    g_clear_pointer(&sandbox->watch, sync_watch_free);
+    g_clear_pointer(&sandbox->watch, call_watch_free);
     if (sandbox->recorder)
         recorder_drain(sandbox->recorder);
     volume_clear(&sandbox->state);

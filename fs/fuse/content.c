@@ -52,7 +52,11 @@ static void on_write(fuse_req_t request, fuse_ino_t node, const char *bytes, siz
 {
     const Fs *fs = fs_of(request);
     const Ino ino = ino_of(request, node);
-    Op op = {.kind = ino == INO_ACKS ? OP_ACK : OP_WRITE, .ino = ino, .offset = (uint64_t)offset, .length = size, .data = (const uint8_t *)bytes};
+    Op op = {.kind = ino == INO_ACKS ? OP_ACK : OP_WRITE,
+             .ino = ino,
+             .offset = (uint64_t)offset,
+             .length = size,
+             .data = (const uint8_t *)bytes};
     if (ino == INO_CANARY)
         fs->hooks.canary_written(fs->hooks.context, fs->root);
     const int refusal = ino == INO_CANARY ? 0 : commit_from(request, &op, origin_of(ino, file));
@@ -83,7 +87,7 @@ static void on_fsync(fuse_req_t request, fuse_ino_t node, int data_only,
                    .ino = ino_of(request, node)};
     if (!backend->methods->sync)
         fuse_reply_err(request, ENOSYS); /* the kernel then grants each sync without us */
-    else if (op.ino == INO_ACKS)
+    else if (op.ino == INO_ACKS || op.ino == INO_CANARY)
         fuse_reply_err(request, 0);
     else
         backend->methods->sync(backend, op, reply_new(request, NULL));

@@ -49,6 +49,7 @@ void fs_free(Fs *fs)
         fuse_session_unmount(fs->session);
         fuse_session_destroy(fs->session);
     }
+    g_queue_clear_full(&fs->congestion, (GDestroyNotify)arrival_free);
     g_hash_table_unref(fs->listings);
     g_hash_table_unref(fs->root_names);
     g_free(fs->buffer);
@@ -65,10 +66,13 @@ bool fs_mount(Fs *fs, const char *path, GError **error)
 {
     if (fuse_session_mount(fs->session, path) == 0)
         return fcntl(fs_device(fs), F_SETFL, O_NONBLOCK) == 0 || fail_errno(error, "/dev/fuse");
-    return fail(error,
-                "cannot mount on %s. Without root that takes fusermount3 (package fuse3) "
-                "and a directory that you may write; a container needs --cap-add SYS_ADMIN. On Ubuntu 25.04 and later, AppArmor lets fusermount3 mount only below your home, /mnt, /media, /tmp and /run/user; /etc/apparmor.d/local/fusermount3 can allow more",
-                path);
+    return fail(
+        error,
+        "cannot mount on %s. Without root that takes fusermount3 (package fuse3) "
+        "and a directory that you may write; a container needs --cap-add SYS_ADMIN. On Ubuntu "
+        "25.04 and later, AppArmor lets fusermount3 mount only below your home, /mnt, /media, /tmp "
+        "and /run/user; /etc/apparmor.d/local/fusermount3 can allow more",
+        path);
 }
 
 bool fs_adopt(Fs *fs, Fd device, GError **error)

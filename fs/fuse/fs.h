@@ -28,9 +28,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fs, fs_free)
 
 typedef enum {
     ARRIVAL_OTHER,
-    ARRIVAL_WALK,      /* a step of a path's walk or an open, during which the kernel holds no lock */
-    ARRIVAL_CHANGE,    /* of any kind but those below */
-    ARRIVAL_TRUNCATE,  /* the kernel holds back the file's writeback until it is answered */
+    ARRIVAL_WALK,   /* a step of a path's walk or an open, during which the kernel holds no lock */
+    ARRIVAL_CHANGE, /* of any kind but those below */
+    ARRIVAL_TRUNCATE, /* the kernel holds back the file's writeback until it is answered */
     ARRIVAL_DIRECT_WRITE,
     ARRIVAL_ACK,
     ARRIVAL_SYNC,
@@ -41,7 +41,7 @@ typedef enum {
 typedef struct {
     ArrivalKind kind;
     Ino ino;
-    uint32_t pid;
+    uint32_t pid, size;
     Fs *fs;
     const void *bytes;
 } Arrival;
@@ -50,10 +50,14 @@ typedef struct {
 Arrival *arrival_keep(const Arrival *arrival);
 /* Handles it, and frees. With the backend's mutex held. */
 void arrival_handle(Arrival *kept);
+void arrival_free(Arrival *kept);
 
-/* An unlisted file of one page in the root, outside the tree, for fs/recorder/agent.h. */
+/* An unlisted file of one page in the root, outside the tree, for fs/recorder/canary.h. */
 #define CANARY_NAME RESERVED_PREFIX "canary"
 #define INO_CANARY UINT32_MAX
+/* With a canary, this many releases of a directory go unanswered until the canary gets an fsync.
+ * Nobody waits for them, and meanwhile the kernel counts the mount as congested. */
+enum { CONGESTION_THRESHOLD = 128 };
 
 /* A say in what programs learn. Each may be NULL, and is called with the backend's mutex held. */
 typedef struct {
@@ -64,8 +68,7 @@ typedef struct {
     void (*read_link)(void *context, Ino ino, uint32_t pid, Reply *reply);
     /* True if it has kept the request for later. */
     bool (*defer)(void *context, const Arrival *arrival);
-    /* Hears that the kernel has written the canary. With this set, the kernel is also told that we
-     * are congested, so that it writes pages back only for a sync. */
+    /* Hears that the kernel has written the canary, which exists only if this is set. */
     void (*canary_written)(void *context, Ino volume);
     void *context;
 } FsHooks;

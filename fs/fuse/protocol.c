@@ -12,7 +12,8 @@ static void answer_init(Fs *fs, const struct fuse_in_header *header)
 {
     const struct fuse_init_in *offer = (const void *)(header + 1);
     /* Not the writeback cache, which merges and reorders writes. */
-    uint32_t wanted = FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_MAX_PAGES | FUSE_ASYNC_DIO | FUSE_DONT_MASK | FUSE_HANDLE_KILLPRIV_V2;
+    uint32_t wanted = FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_MAX_PAGES | FUSE_ASYNC_DIO |
+                      FUSE_DONT_MASK | FUSE_HANDLE_KILLPRIV_V2;
     if (!fs->hooks.read_link)
         wanted |= FUSE_CACHE_SYMLINKS;
     if (!fs->hooks.amend_status) /* ACLs bring the kernel's checks of permissions along */
@@ -22,13 +23,21 @@ static void answer_init(Fs *fs, const struct fuse_in_header *header)
         struct fuse_init_out body;
     } answer = {
         .header = {.len = sizeof answer, .unique = header->unique},
-        .body = {.major = FUSE_KERNEL_VERSION, .minor = FUSE_KERNEL_MINOR_VERSION, .max_readahead = offer->max_readahead,
-                 .flags = wanted & offer->flags, .max_write = MAX_WRITE, .max_pages = (uint16_t)(MAX_WRITE / getpagesize()), .time_gran = 1,
-                 /* Writeback of mapped pages is then queued at once, ahead of the sync that follows it. */
+        .body = {.major = FUSE_KERNEL_VERSION,
+                 .minor = FUSE_KERNEL_MINOR_VERSION,
+                 .max_readahead = offer->max_readahead,
+                 .flags = wanted & offer->flags,
+                 .max_write = MAX_WRITE,
+                 .max_pages = (uint16_t)(MAX_WRITE / getpagesize()),
+                 .time_gran = 1,
+                 /* Writeback of mapped pages is then queued at once, ahead of the sync that follows
+                    it. */
                  .max_background = UINT16_MAX,
-                 .congestion_threshold = fs->hooks.canary_written ? 1 : UINT16_MAX},
+                 .congestion_threshold =
+                     fs->hooks.canary_written ? CONGESTION_THRESHOLD : UINT16_MAX},
     };
-    fs->drops_set_id = write(fs_device(fs), &answer, sizeof answer) > 0 && answer.body.flags & FUSE_HANDLE_KILLPRIV_V2;
+    fs->drops_set_id = write(fs_device(fs), &answer, sizeof answer) > 0 &&
+                       answer.body.flags & FUSE_HANDLE_KILLPRIV_V2;
 }
 
 static ArrivalKind kind_of(const struct fuse_in_header *header, Ino ino)
@@ -73,7 +82,8 @@ static void handle(Fs *fs, const struct fuse_in_header *header)
 {
     if (header->opcode == FUSE_SETATTR)
         fs->setattr_flags = ((const struct fuse_setattr_in *)(const void *)(header + 1))->valid;
-    fuse_session_process_buf(fs->session, &(struct fuse_buf){.mem = (void *)header, .size = header->len});
+    fuse_session_process_buf(fs->session,
+                             &(struct fuse_buf){.mem = (void *)header, .size = header->len});
 }
 
 void serve_raw(Fs *fs, void *bytes)
@@ -83,13 +93,21 @@ void serve_raw(Fs *fs, void *bytes)
         answer_init(fs, header);
     if (header->opcode == OPCODE_TMPFILE)
         header->opcode = FUSE_CREATE;
-    /* Nobody waits for this answer, and for want of it the kernel counts us as congested. */
-    if (header->opcode == FUSE_RELEASEDIR && fs->hooks.canary_written && !fs->is_congested) {
-        fs->is_congested = true;
+    const Ino ino = header->nodeid == FUSE_ROOT_ID ? fs->root : (Ino)header->nodeid;
+    const Arrival arrival = {.kind = kind_of(header, ino),
+                             .ino = ino,
+                             .pid = header->pid,
+                             .size = header->len,
+                             .fs = fs,
+                             .bytes = bytes};
+    if (header->opcode == FUSE_RELEASEDIR && fs->hooks.canary_written &&
+        fs->releases_held < CONGESTION_THRESHOLD) {
+        fs->releases_held++;
+        g_queue_push_tail(&fs->congestion, arrival_keep(&arrival));
         return;
     }
-    const Ino ino = header->nodeid == FUSE_ROOT_ID ? fs->root : (Ino)header->nodeid;
-    const Arrival arrival = {.kind = kind_of(header, ino), .ino = ino, .pid = header->pid, .fs = fs, .bytes = bytes};
+    while (header->opcode == FUSE_FSYNC && ino == INO_CANARY && fs->congestion.length)
+        arrival_handle(g_queue_pop_head(&fs->congestion));
     if (!fs->hooks.defer || ino == INO_CANARY || !fs->hooks.defer(fs->hooks.context, &arrival))
         handle(fs, header);
 }
@@ -97,13 +115,18 @@ void serve_raw(Fs *fs, void *bytes)
 Arrival *arrival_keep(const Arrival *arrival)
 {
     Arrival *kept = g_memdup2(arrival, sizeof *arrival);
-    kept->bytes = g_memdup2(arrival->bytes, ((const struct fuse_in_header *)arrival->bytes)->len);
+    kept->bytes = g_memdup2(arrival->bytes, arrival->size);
     return kept;
 }
 
 void arrival_handle(Arrival *kept)
 {
     handle(kept->fs, kept->bytes);
+    arrival_free(kept);
+}
+
+void arrival_free(Arrival *kept)
+{
     g_free((void *)kept->bytes);
     g_free(kept);
 }

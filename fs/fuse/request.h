@@ -18,7 +18,8 @@ struct Fs {
     GHashTable *root_names; /* that the kernel may have cached, once a tree has been switched in */
     GHashTable *listings;   /* those that are open */
     bool drops_set_id; /* the kernel leaves it to us, so that it need not ask before every write */
-    bool is_congested;
+    GQueue congestion; /* of Arrival */
+    unsigned releases_held;
     uint32_t setattr_flags; /* of the request in hand, with those that libfuse hides */
     uint8_t *buffer;
     void *request;

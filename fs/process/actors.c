@@ -1,11 +1,9 @@
 #include "fs/process/actors.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "util/file.h"
+#include "fs/process/status.h"
 
 enum { COMM_SIZE = 17, TITLE_SIZE = 80, OPEN_LIMIT = 128, QUICKEST_EXEC_NANOSECONDS = 100 * 1000 };
 
@@ -40,21 +38,14 @@ void actors_free(Actors *actors)
     g_free(actors);
 }
 
-static Fd open_proc(uint32_t pid, const char *name)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%u/%s", pid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 /* A server's processes retitle themselves, as in "postgres: checkpointer". Reading that takes the
  * lock on their memory, which is safe only if no second thread can hold it and wait for us. */
 static const char *title_of(Actors *actors, uint32_t pid, const char *comm)
 {
     struct stat threads;
-    g_auto(Fd) tasks = open_proc(pid, "task");
+    g_auto(Fd) tasks = proc_open(pid, "task");
     const bool is_alone = fstat(tasks, &threads) == 0 && threads.st_nlink == 3;
-    g_auto(Fd) arguments = is_alone ? open_proc(pid, "cmdline") : -1;
+    g_auto(Fd) arguments = is_alone ? proc_open(pid, "cmdline") : -1;
     memset(actors->title, 0, TITLE_SIZE);
     const bool is_retitled = read(arguments, actors->title, TITLE_SIZE - 1) > 0 &&
                              g_str_has_prefix(actors->title, comm) &&
@@ -81,7 +72,7 @@ const char *actors_new_name(Actors *actors, uint32_t pid, int64_t now)
         if (g_hash_table_size(actors->by_pid) >= OPEN_LIMIT)
             g_hash_table_remove_all(actors->by_pid);
         actor = g_new0(Actor, 1);
-        actor->comm_file = open_proc(pid, "comm");
+        actor->comm_file = proc_open(pid, "comm");
         g_hash_table_insert(actors->by_pid, GUINT_TO_POINTER(pid), actor);
         length = pread(actor->comm_file, comm, sizeof comm, 0);
     }
@@ -92,4 +83,10 @@ const char *actors_new_name(Actors *actors, uint32_t pid, int64_t now)
         return NULL;
     g_strlcpy(actor->comm, comm, sizeof actor->comm);
     return title_of(actors, pid, actor->comm);
+}
+
+const char *actors_name(const Actors *actors, uint32_t pid)
+{
+    const Actor *actor = g_hash_table_lookup(actors->by_pid, GUINT_TO_POINTER(pid));
+    return actor ? actor->comm : NULL;
 }

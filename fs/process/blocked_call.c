@@ -1,14 +1,14 @@
 #include "fs/process/blocked_call.h"
 
-#include <fcntl.h>
 #include <sched.h>
+
+#include "fs/process/status.h"
 
 enum { QUICK_ATTEMPTS = 20, ATTEMPTS = 5000, PAUSE_MICROSECONDS = 20 };
 
 Fd blocked_call_open(uint32_t thread)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%u/syscall", thread);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return proc_open(thread, "syscall");
 }
 
 static BlockedCall parse_call(char *text)

@@ -1,10 +1,10 @@
 #include "fs/process/memory_map.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "fs/process/status.h"
 #include "util/array.h"
 #include "util/file.h"
 
@@ -15,6 +15,8 @@ static Mapping parse_mapping(char *line)
     mapping.addresses.from = strtoull(line, &line, 16);
     mapping.addresses.to = strtoull(line + 1, &line, 16);
     mapping.is_code = line[strlen(" rw")] == 'x';
+    mapping.is_writable = line[strlen(" r")] == 'w';
+    mapping.is_shared = line[strlen(" rwx")] == 's';
     mapping.file_offset = strtoull(line + strlen(" rwxp"), &line, 16);
     const unsigned driver = (unsigned)strtoul(line, &line, 16);
     mapping.device = makedev(driver, (unsigned)strtoul(line + 1, &line, 16));
@@ -27,8 +29,7 @@ static Mapping parse_mapping(char *line)
  */
 static char *read_text(uint32_t thread)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%u/maps", thread);
-    g_auto(Fd) file = open(path, O_RDONLY | O_CLOEXEC);
+    g_auto(Fd) file = proc_open(thread, "maps");
     if (file < 0)
         return NULL;
     GString *text = g_string_new(NULL);

@@ -9,7 +9,7 @@ typedef struct {
     Range addresses;
     uint64_t file_offset, device, inode; /* the inode is 0 if no file backs it */
     const char *path;
-    bool is_code;
+    bool is_code, is_writable, is_shared;
 } Mapping;
 
 typedef struct {

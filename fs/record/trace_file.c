@@ -54,10 +54,10 @@ static bool create_draft(TraceFile *file, const char *parent)
     return true;
 }
 
-bool trace_file_create(TraceFile *file, const char *path, const char *directory, GError **error)
+bool trace_file_create(TraceFile *file, const char *path, const GArray *directories, GError **error)
 {
     *file = (TraceFile){.fd = -1, .path = path_resolve(path)};
-    if (path_is_within(file->path, directory))
+    if (directories_find(directories, file->path))
         return fail(error,
                     "the trace %s would lie in the directory that it records; put it elsewhere",
                     file->path);
@@ -69,7 +69,7 @@ bool trace_file_create(TraceFile *file, const char *path, const char *directory,
     return create_draft(file, parent) || fail_errno(error, "cannot create the trace %s", path);
 }
 
-bool trace_file_create_own(TraceFile *file, const char *spare, const char *directory,
+bool trace_file_create_own(TraceFile *file, const char *spare, const GArray *directories,
                            GError **error)
 {
     *file = (TraceFile){.fd = -1, .is_ours = true};
@@ -77,7 +77,7 @@ bool trace_file_create_own(TraceFile *file, const char *spare, const char *direc
     const char *homes[] = {state, spare};
     for (size_t i = 0; i < G_N_ELEMENTS(homes) && homes[i]; i++) {
         g_autofree char *home = path_resolve(homes[i]);
-        if (!path_is_within(home, directory) && g_mkdir_with_parents(home, S_IRWXU) == 0 &&
+        if (!directories_find(directories, home) && g_mkdir_with_parents(home, S_IRWXU) == 0 &&
             create_draft(file, home)) {
             g_autofree char *unique = g_uuid_string_random();
             file->path = g_strdup_printf("%s/powercut-%s.trace", home, unique);
@@ -90,11 +90,11 @@ bool trace_file_create_own(TraceFile *file, const char *spare, const char *direc
                 state);
 }
 
-bool trace_file_create_nameless(TraceFile *file, const char *directory, GError **error)
+bool trace_file_create_nameless(TraceFile *file, const GArray *directories, GError **error)
 {
     *file = (TraceFile){.fd = -1, .is_ours = true};
     g_autofree char *temporary = path_resolve(g_get_tmp_dir());
-    if (path_is_within(temporary, directory))
+    if (directories_find(directories, temporary))
         return fail(error,
                     "the trace would lie in the directory that it records; set TMPDIR or give -o");
     file->fd = file_open_scratch(error);

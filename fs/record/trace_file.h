@@ -1,7 +1,7 @@
 /* The file that a recording writes. It is for its owner alone, and is locked while it is open. */
 #pragma once
 
-#include "util/file.h"
+#include "fs/record/directories.h"
 
 typedef struct {
     Fd fd;
@@ -11,12 +11,12 @@ typedef struct {
 } TraceFile;
 
 /* At the user's path. It will replace only an empty file, or a trace that nothing depends on. */
-bool trace_file_create(TraceFile *file, const char *path, const char *directory, GError **error);
+bool trace_file_create(TraceFile *file, const char *path, const GArray *directories, GError **error);
 /* Where it outlasts a reboot, for `restore`: with the user's state, or failing that in `spare`. */
-bool trace_file_create_own(TraceFile *file, const char *spare, const char *directory,
+bool trace_file_create_own(TraceFile *file, const char *spare, const GArray *directories,
                            GError **error);
 /* With no name, so that a kill leaves nothing behind. */
-bool trace_file_create_nameless(TraceFile *file, const char *directory, GError **error);
+bool trace_file_create_nameless(TraceFile *file, const GArray *directories, GError **error);
 
 /* Gives it its name. A crash during the call leaves the old file there, or this one. With
  * `is_relied_on`, its name and all that it holds so far are durable afterwards. */

@@ -16,7 +16,7 @@ struct Workload {
     Recording *recording;
     Program program;
     Supervisor supervisor;
-    SyncWatch *watch;
+    CallWatch *watch;
     GError *error;
 };
 
@@ -45,7 +45,7 @@ static void spawn(void *context)
 
 static void workload_free(Workload *workload)
 {
-    g_clear_pointer(&workload->watch, sync_watch_free);
+    g_clear_pointer(&workload->watch, call_watch_free);
     fd_close(&workload->supervisor.command_ended);
     g_free(workload);
 }
@@ -56,10 +56,9 @@ Workload *workload_start(Recording *recording, Program program, GError **error)
     Workload *workload = g_new(Workload, 1);
     *workload =
         (Workload){.recording = recording, .program = program, .supervisor.command_ended = -1};
-    if (recording) {
-        workload->watch = sync_watch_new(spawn, workload);
-        sync_watch_attach(workload->watch, recording_recorder(recording),
-                          recording_directory(recording), recording_real_device(recording));
+    if (recording && recording_watches_calls(recording)) {
+        workload->watch = call_watch_new(spawn, workload);
+        call_watch_attach(workload->watch, recording_recorder(recording));
     } else {
         spawn(workload);
     }

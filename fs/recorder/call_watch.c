@@ -3,145 +3,169 @@
 #include "fs/recorder/call_watch.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
+#include <linux/filter.h>
 #include <poll.h>
 #include <seccomp.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
 
-struct SyncWatch {
+#include "fs/process/status.h"
+#include "fs/recorder/restarter.h"
+#include "util/array.h"
+
+/* From Linux 5.19: no signal ends the wait of a call that we have heard of. */
+enum { FLAG_WAIT_KILLABLE_RECV = 1 << 5 };
+
+struct CallWatch {
     void (*start)(void *context);
     void *context;
     Fd listener, stop;
     Recorder *recorder;
-    char *path;
-    dev_t real_device;
     GThread *thread;
 };
 
-/* The listener, or minus an errno. */
-static Fd filter_syncs(bool without_new_privileges)
+/* The library can build the filter, but not load it with the flags that we need. */
+static unsigned short build_filter(struct sock_filter *code, size_t room)
 {
-
+    g_auto(Fd) file = memfd_create("powercut-filter", MFD_CLOEXEC);
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     if (!filter)
-        return -ENOMEM;
-    seccomp_attr_set(filter, SCMP_FLTATR_CTL_NNP, without_new_privileges);
+        return 0;
     seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW);
-    seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
-    seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1); /* no mitigation that would slow it down */
+    seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(sync_file_range), 0);
+    seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ptrace), 1, SCMP_A0(SCMP_CMP_EQ, PTRACE_ATTACH));
+    seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ptrace), 1, SCMP_A0(SCMP_CMP_EQ, PTRACE_SEIZE));
     if (seccomp_arch_native() == SCMP_ARCH_X86_64)
         seccomp_arch_add(filter, SCMP_ARCH_X86);
     const int result = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(sync), 0)
-                       ?: seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(syncfs), 0)
-                       ?: seccomp_load(filter) ?: seccomp_notify_fd(filter);
+                       ?: seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(syncfs), 0) ?: seccomp_export_bpf(filter, file);
     seccomp_release(filter);
-    /* The library has room for one listener, and closes it when told to forget it. */
-    const Fd listener = result < 0 ? result : fcntl(result, F_DUPFD_CLOEXEC, 0);
-    seccomp_reset(NULL, 0);
-    return listener;
+    const ssize_t size = result == 0 ? pread(file, code, room * sizeof *code, 0) : 0;
+    return (unsigned short)((size_t)MAX(size, 0) / sizeof *code);
+}
+
+static Fd load_filter(const struct sock_fprog *program)
+{
+    /* With no mitigation that would slow the program down. */
+    const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    const long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | FLAG_WAIT_KILLABLE_RECV, program);
+    return (Fd)(listener < 0 && errno == EINVAL ? syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program) : listener);
 }
 
 static void *start_filtered(void *context)
 {
-    static GMutex library; /* it keeps the listener in a global */
-    SyncWatch *watch = context;
-    g_mutex_lock(&library);
-    watch->listener = filter_syncs(false);
-    if (watch->listener == -EACCES) /* the price of a filter without root */
-        watch->listener = filter_syncs(true);
-    g_mutex_unlock(&library);
-    if (watch->listener < 0)
-        note("cannot watch sync and syncfs, since seccomp is off or another program is listening; "
-             "a workload that relies on them will raise false alarms");
-    watch->start(watch->context);
+    CallWatch *watch = context;
+    struct sock_filter code[128];
+    const struct sock_fprog program = {.len = build_filter(code, G_N_ELEMENTS(code)), .filter = code};
+    watch->listener = load_filter(&program);
+    if (watch->listener < 0 && errno == EACCES && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
+        watch->listener = load_filter(&program); /* that is the price of a filter without root */
+    if (watch->start)
+        watch->start(watch->context);
     return NULL;
 }
 
-/* A thread that waits for an answer of ours cannot be killed. So this one lets go of /dev/fuse: a
- * killed powercut then closes it all the same, which ends the wait. */
-static void *collect_pages(void *path)
+static bool is_call(const struct seccomp_notif *call, const char *name)
 {
-    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
-    struct statfs filesystem;
-    g_auto(Fd) root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* Requests are served in order, so those writes are in when the last call returns. */
-    if (fstatfs(root, &filesystem) == 0 && filesystem.f_type == FUSE_SUPER_MAGIC &&
-        syncfs(root) == 0)
-        fstatfs(root, &filesystem);
-    return NULL;
+    return call->data.nr == seccomp_syscall_resolve_name_arch(call->data.arch, name);
 }
 
-void fs_collect_mapped_pages(const char *path)
+static int record_syncfs(Recorder *recorder, const struct seccomp_notif *call)
 {
-    g_thread_join(g_thread_new("powercut-pages", collect_pages, (void *)path));
+    dev_t device = 0;
+    uint64_t ino;
+    const bool is_known = proc_identify(call->pid, (int)call->data.args[0], &device, &ino) || errno == ENOENT;
+    if (!is_known)
+        recorder_note_gap(recorder, GAP_PARTIAL, "a process did not let us see which filesystem it synced, so its syncfs counts for all");
+    int refusal = 0;
+    ARRAY_EACH (const Mounted, volume, recorder_volumes(recorder))
+        if (!refusal && (!is_known || device == volume->device || device == volume->real_device))
+            refusal = recorder_commit(recorder, (Op){.kind = OP_SYNCFS, .pid = call->pid, .ino = volume->root});
+    return refusal;
 }
 
-static bool covers_mount(const SyncWatch *watch, const struct seccomp_notif *call)
+static int record_writeback(Recorder *recorder, const struct seccomp_notif *call)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%u/fd/%d", call->pid, (int)call->data.args[0]);
-    struct stat synced, mount;
-    return stat(path, &synced) == 0 &&
-           (synced.st_dev == watch->real_device ||
-            (stat(watch->path, &mount) == 0 && synced.st_dev == mount.st_dev));
-}
-
-static int record_sync(const SyncWatch *watch, const struct seccomp_notif *call)
-{
-    const bool is_sync =
-        call->data.nr == seccomp_syscall_resolve_name_arch(call->data.arch, "sync");
-    if (!is_sync && !covers_mount(watch, call))
+    const uint32_t known = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    const uint64_t offset = call->data.args[1], length = call->data.args[2];
+    const uint32_t flags = (uint32_t)call->data.args[3];
+    dev_t device;
+    uint64_t ino;
+    if (!flags || flags & ~known || offset >= MAX_FILE_SIZE || !proc_identify(call->pid, (int)call->data.args[0], &device, &ino))
         return 0;
-    fs_collect_mapped_pages(watch->path);
-    return recorder_commit(
-        watch->recorder,
-        (Op){.kind = is_sync ? OP_SYNC : OP_SYNCFS, .pid = call->pid, .ino = INO_ROOT});
+    ARRAY_EACH (const Mounted, volume, recorder_volumes(recorder))
+        if (device == volume->device)
+            return recorder_commit(recorder, (Op){.kind = OP_SYNC_FILE_RANGE, .pid = call->pid, .ino = (Ino)ino, .mode = flags,
+                                                  .offset = offset, .length = MIN(length ?: MAX_FILE_SIZE, MAX_FILE_SIZE - offset)});
+    return 0;
 }
 
-static void *watch_syncs(void *context)
+/* Returns 0, or the errno that it is to fail with. */
+static int hear(Recorder *recorder, Restarter *restarter, const struct seccomp_notif *call)
 {
-    const SyncWatch *watch = context;
-    struct pollfd events[] = {{watch->listener, POLLIN, 0}, {watch->stop, POLLIN, 0}};
+    if (is_call(call, "ptrace")) {
+        restarter_let_go(restarter);
+        return 0;
+    }
+    restarter_protect(restarter, call->pid);
+    if (is_call(call, "sync"))
+        return recorder_commit(recorder, (Op){.kind = OP_SYNC, .pid = call->pid, .ino = INO_ROOT});
+    return is_call(call, "syncfs") ? record_syncfs(recorder, call) : record_writeback(recorder, call);
+}
+
+static void *watch_calls(void *context)
+{
+    const CallWatch *watch = context;
+    Restarter *restarter = restarter_new();
+    struct pollfd events[] = {{.fd = watch->listener, .events = POLLIN}, {.fd = watch->stop, .events = POLLIN}};
     while (!events[1].revents && !(events[0].revents & POLLHUP)) {
         struct seccomp_notif call = {0};
         if (poll(events, G_N_ELEMENTS(events), -1) < 0 || !(events[0].revents & POLLIN) ||
             ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
             continue;
-        const int refusal = record_sync(watch, &call);
-        ioctl(
-            watch->listener, SECCOMP_IOCTL_NOTIF_SEND,
-            &(struct seccomp_notif_resp){.id = call.id,
-                                         .error = -refusal,
-                                         .flags = refusal ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+        const int refusal = hear(watch->recorder, restarter, &call);
+        ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_SEND,
+              &(struct seccomp_notif_resp){.id = call.id, .error = -refusal, .flags = refusal ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE});
     }
+    restarter_free(restarter);
     return NULL;
 }
 
-SyncWatch *sync_watch_new(void (*start)(void *context), void *context)
+CallWatch *call_watch_new(void (*start)(void *context), void *context)
 {
-    SyncWatch *watch = g_new(SyncWatch, 1);
-    *watch = (SyncWatch){.start = start, .context = context, .stop = eventfd(0, EFD_CLOEXEC)};
+    CallWatch *watch = g_new(CallWatch, 1);
+    *watch = (CallWatch){.start = start, .context = context, .stop = eventfd(0, EFD_CLOEXEC)};
     g_thread_join(g_thread_new("powercut-start", start_filtered, watch));
     return watch;
 }
 
-void sync_watch_attach(SyncWatch *watch, Recorder *recorder, const char *path, dev_t real_device)
+bool call_watch_is_possible(void)
 {
-    watch->recorder = recorder;
-    watch->path = g_strdup(path);
-    watch->real_device = real_device;
-    watch->thread = g_thread_new("powercut-sync", watch_syncs, watch);
+    CallWatch *trial = call_watch_new(NULL, NULL);
+    const bool has_listener = trial->listener >= 0;
+    call_watch_free(trial);
+    return has_listener;
 }
 
-void sync_watch_free(SyncWatch *watch)
+void call_watch_attach(CallWatch *watch, Recorder *recorder)
+{
+    watch->recorder = recorder;
+    if (watch->listener >= 0)
+        watch->thread = g_thread_new("powercut-calls", watch_calls, watch);
+    else
+        recorder_note_gap(recorder, GAP_PARTIAL, "sync and syncfs were not seen, since seccomp is off or another program is listening");
+}
+
+void call_watch_free(CallWatch *watch)
 {
     eventfd_write(watch->stop, 1);
     if (watch->thread)
         g_thread_join(watch->thread);
     fd_close(&watch->listener);
     fd_close(&watch->stop);
-    g_free(watch->path);
     g_free(watch);
 }

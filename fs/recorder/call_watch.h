@@ -1,17 +1,15 @@
-/* FUSE never passes on sync or syncfs, and missing one gives false alarms, so a seccomp filter
- * hands them to us. */
+/* FUSE never passes on sync, syncfs or sync_file_range, so a seccomp filter hands them to us. */
 #pragma once
 
 #include "fs/recorder/recorder.h"
 
-typedef struct SyncWatch SyncWatch;
+typedef struct CallWatch CallWatch;
+
+/* Not if seccomp is off, or another program is listening. */
+bool call_watch_is_possible(void);
 
 /* Calls `start` on a thread that has the filter on: the processes that it starts are watched. */
-SyncWatch *sync_watch_new(void (*start)(void *context), void *context);
-/* Records their calls from now on. The filesystem is mounted at `path`, and hides a directory on
- * `real_device`: a syncfs of that would have covered it too. */
-void sync_watch_attach(SyncWatch *watch, Recorder *recorder, const char *path, dev_t real_device);
-void sync_watch_free(SyncWatch *watch);
-
-/* Has the kernel send us the pages that were changed through mmap. Not for the serving thread. */
-void fs_collect_mapped_pages(const char *path);
+CallWatch *call_watch_new(void (*start)(void *context), void *context);
+/* Records their calls from now on. */
+void call_watch_attach(CallWatch *watch, Recorder *recorder);
+void call_watch_free(CallWatch *watch);

@@ -12,6 +12,7 @@ enum { LARGEST_ERRNO = 133 };
 
 struct Injector {
     GArray *faults;
+    GHashTable *full_disks; /* the threads and files whose next write is to fail */
     GThreadPool *holders;
     GMutex mutex; /* over the rest */
     GCond released;
@@ -49,7 +50,7 @@ static char **split_fault(const char *text, const char *pattern, const char *for
         g_regex_match(regex, text, 0, &match) ? g_match_info_fetch_all(match) : NULL;
     if (!parts)
         error_set(error, 0, "'%s' is not %s", text, form);
-    else if (!(*kind = op_kind_named(parts[1])) || *kind == OP_FAILED_SYNC)
+    else if (!(*kind = op_kind_named(parts[1])) || *kind == OP_FAILED_SYNC || *kind == OP_VOLUME)
         error_set(
             error, 0,
             "'%s' is not an operation, such as write, fsync, fdatasync, create, rename or unlink",
@@ -80,7 +81,7 @@ static bool parse_errno(const char *text, int *number, GError **error)
             g_ascii_strcasecmp(text, strerrorname_np(*number) ?: "") == 0)
             return *number != ENOSYS || fail(error, "the kernel would take ENOSYS for success");
     }
-    return fail(error, "'%s' is not an errno, such as EIO or ENOSPC", text);
+    return fail(error, "'%s' is not an errno, such as EIO or ENOSPC, nor `short`", text);
 }
 
 bool faults_add_failure(GArray *faults, const char *op_glob_n_errno, GError **error)
@@ -89,12 +90,24 @@ bool faults_add_failure(GArray *faults, const char *op_glob_n_errno, GError **er
     g_auto(GStrv) parts =
         split_fault(op_glob_n_errno, "^(\\w+):(?:\\./)?(.+?):(\\d+)(?::(\\w+))?$",
                     "OP:GLOB:N[:ERRNO], such as fsync:*.db:2:EIO", &fault.kind, error);
-    if (!parts || !parse_count(parts[3], 1, INT32_MAX, &fault.nth, error) ||
-        (parts[4] && !parse_errno(parts[4], &fault.error, error)))
+    if (!parts || !parse_count(parts[3], 1, INT32_MAX, &fault.nth, error))
+        return false;
+    fault.is_short = parts[4] && g_ascii_strcasecmp(parts[4], "short") == 0;
+    if (fault.is_short && fault.kind != OP_WRITE)
+        return fail(error, "only a write can be short");
+    if (parts[4] && !parse_errno(fault.is_short ? "ENOSPC" : parts[4], &fault.error, error))
         return false;
     fault.glob = g_strdup(parts[2]);
     g_array_append_val(faults, fault);
     return true;
+}
+
+bool faults_have_failures(const GArray *faults)
+{
+    ARRAY_EACH (const Fault, fault, faults)
+        if (fault->nth)
+            return true;
+    return false;
 }
 
 /* The run shows nothing about those. */
@@ -127,6 +140,7 @@ Injector *injector_new(GArray *faults)
     Injector *injector = g_new(Injector, 1);
     *injector = (Injector){.faults = faults,
                            .holders = g_thread_pool_new(sit_out, injector, -1, false, NULL),
+                           .full_disks = g_hash_table_new(NULL, NULL),
                            .due = g_hash_table_new(NULL, NULL)};
     g_mutex_init(&injector->mutex);
     g_cond_init(&injector->released);
@@ -139,29 +153,44 @@ void injector_free(Injector *injector)
     injector_release(injector);
     g_thread_pool_free(injector->holders, false, true);
     g_hash_table_unref(injector->due);
+    g_hash_table_unref(injector->full_disks);
     g_mutex_clear(&injector->mutex);
     g_cond_clear(&injector->released);
     g_free(injector);
 }
 
-static bool is_match(const Fault *fault, const Tree *tree, const Op *op)
+/* In another volume a file goes by its absolute path, and by that through the link, or if there is
+ * none by its path there. */
+static bool is_match(const Fault *fault, const Tree *tree, const Mounted *volume, const Op *op)
 {
     if (fault->kind != op->kind || tree_admit(tree, op) != 0)
         return false;
     g_autofree char *path = op->new_name ? tree_entry_path(tree, op->new_dir, op->new_name)
                             : op->name   ? tree_entry_path(tree, op->dir, op->name)
-                                         : tree_path(tree, op->ino);
-    return path && fnmatch(fault->glob, path, 0) == 0;
+                                         : tree_path(tree, op_makes_inode(op) ? op->dir : op->ino);
+    if (!path || fnmatch(fault->glob, path, 0) == 0)
+        return path != NULL;
+    if (!name_is_volume(path))
+        return false;
+    const char *inner = path + strlen(tree_link_of(tree, volume->root)->name);
+    g_autofree char *linked = volume->link ? g_strconcat(volume->link, inner, NULL) : NULL;
+    return fnmatch(fault->glob, linked ?: (*inner ? inner + 1 : "."), 0) == 0;
 }
 
-int injector_meet(Injector *injector, const Tree *tree, const Op *op)
+int injector_meet(Injector *injector, const Tree *tree, const Mounted *volume, Op *op)
 {
-    int refusal = 0;
+    gpointer writer = GSIZE_TO_POINTER((gsize)op->pid << 32 | op->ino);
+    int refusal = op->kind == OP_WRITE && g_hash_table_remove(injector->full_disks, writer) ? ENOSPC : 0;
     ARRAY_EACH (Fault, fault, injector->faults) {
-        if (!is_match(fault, tree, op))
+        if (!is_match(fault, tree, volume, op))
             continue;
-        if (++fault->matches == fault->nth)
+        const bool strikes = ++fault->matches == fault->nth;
+        if (strikes && fault->is_short && op->length > 1 && !op_is_mapped_write(op)) {
+            op->length /= 2;
+            g_hash_table_add(injector->full_disks, writer);
+        } else if (strikes) {
             refusal = fault->error;
+        }
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&injector->mutex);
         if (fault->hold)
             g_hash_table_insert(injector->due, GUINT_TO_POINTER(op->pid),

@@ -1,6 +1,7 @@
 /* Making a workload's operations wait or fail. Guarded by the backend's mutex, unless noted. */
 #pragma once
 
+#include "fs/recorder/mounted.h"
 #include "trace/format/op.h"
 #include "util/error.h"
 
@@ -10,6 +11,7 @@ typedef struct {
     GTimeSpan hold; /* a stall: how long the thread's next open is held */
     uint64_t nth;   /* or a failure: which matching operation it hits */
     int error;
+    bool is_short; /* half of the write lands, and the error is for the thread's next one */
     uint64_t matches;
 } Fault;
 
@@ -17,6 +19,7 @@ typedef struct {
 GArray *faults_new(void);
 bool faults_add_stall(GArray *faults, const char *op_glob_duration, GError **error);
 bool faults_add_failure(GArray *faults, const char *op_glob_n_errno, GError **error);
+bool faults_have_failures(const GArray *faults);
 
 typedef struct Injector Injector;
 
@@ -25,8 +28,9 @@ Injector *injector_new(GArray *faults);
 /* Lets the held go, and says which faults never struck. */
 void injector_free(Injector *injector);
 
-/* Before an operation is applied: the errno that it must fail with, or 0. */
-int injector_meet(Injector *injector, const Tree *tree, const Op *op);
+/* Before an operation is applied: the errno that it must fail with, or 0. A write may be
+ * made shorter. `volume` is its own. */
+int injector_meet(Injector *injector, const Tree *tree, const Mounted *volume, Op *op);
 
 /* If a stall is due for the thread, calls `resume` after it, on another thread, and is true. */
 bool injector_hold(Injector *injector, uint32_t thread, void (*resume)(void *), void *context);

@@ -1,26 +1,74 @@
 #include "fs/recorder/recorder.h"
 
+#include <fcntl.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
 #include "fs/process/actors.h"
+#include "fs/recorder/gate.h"
+#include "fs/recorder/holds.h"
 #include "fs/recorder/sync_range.h"
 #include "fs/stacks/stacks.h"
+#include "util/array.h"
+
+#define LOCK(recorder) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(recorder)->backend.mutex)
 
 struct Recorder {
     Backend backend;
+    GArray *volumes;             /* of Mounted */
+    int64_t growth[MAX_VOLUMES]; /* of each, in bytes on the disk */
     Actors *actors;
-    Stacks *stacks;            /* NULL unless they are noted */
-    Injector *injector;        /* NULL without faults */
-    GHashTable *synced_writes; /* by thread: the sync of an O_DSYNC write, which is still to come */
-    GHashTable *mapped;        /* inodes that have been written through mmap */
+    Stacks *stacks;     /* NULL unless they are noted */
+    Injector *injector; /* NULL without faults */
+    Holds *holds;       /* NULL if it holds nothing */
+    Mappings *mappings;
+    Gate *gate;
+    GHashTable *synced_writes; /* by thread: a SyncedWrite */
+    uint32_t unsynced_direct;  /* the thread whose direct one awaits its sync, or 0 */
+    GHashTable *gaps;          /* sentence to GapKind */
     GHashTable *refusals;      /* those that were said aloud */
-    Fd real;                   /* whose free space is shown */
-    int64_t growth;            /* of the tree since then, in bytes on the disk */
     GThreadPool *inspector;    /* of WaitingSync */
+    GMutex rings_mutex;
+    GHashTable *ring_positions;
 };
+
+/* The kernel follows an O_DSYNC write, which may come in pieces, with an fsync that has no range.
+ */
+typedef struct {
+    Op sync;
+    bool is_recorded; /* without that fsync, which an asynchronous write does not get */
+} SyncedWrite;
 
 typedef struct {
     Op op;
     Reply *reply;
+    dev_t device;
+    bool is_by_ring, may_repeat;
 } WaitingSync;
+
+static void note_gap(Recorder *recorder, GapKind kind, const char *sentence)
+{
+    if (g_hash_table_contains(recorder->gaps, sentence))
+        return;
+    g_hash_table_insert(recorder->gaps, g_strdup(sentence), GUINT_TO_POINTER(kind));
+    writer_note_gap(recorder->backend.writer, kind, sentence);
+}
+
+static guint volume_index(const Recorder *recorder, Ino ino)
+{
+    const Inode *inode =
+        recorder->volumes->len > 1 ? tree_inode(&recorder->backend.tree, ino) : NULL;
+    for (guint i = 1; inode && i < recorder->volumes->len; i++)
+        if (g_array_index(recorder->volumes, Mounted, i).root == inode->volume)
+            return i;
+    return 0;
+}
+
+static const Mounted *volume_at(const Recorder *recorder, guint index)
+{
+    g_assert(index < recorder->volumes->len);
+    return &g_array_index(recorder->volumes, Mounted, index);
+}
 
 /* Any other operation that fails leaves no mark. */
 static void record_failed_sync(Backend *backend, Op sync, int cause)
@@ -32,7 +80,7 @@ static void record_failed_sync(Backend *backend, Op sync, int cause)
     writer_commit(backend->writer, &backend->tree, &sync);
 }
 
-/* The room that the inodes which the operation bears on would take in the real directory. */
+/* The room that the inodes which an operation bears on would take in the real directory. */
 static int64_t room_taken(const Tree *tree, Ino subject, Ino replaced)
 {
     const Inode *inodes[] = {subject > INO_ACKS ? tree_inode(tree, subject) : NULL,
@@ -43,90 +91,163 @@ static int64_t room_taken(const Tree *tree, Ino subject, Ino replaced)
     return (int64_t)bytes;
 }
 
-static int commit_and_measure(Recorder *recorder, const Op *op)
+static int commit_and_measure(Recorder *recorder, guint volume, const Op *op)
 {
     Backend *backend = &recorder->backend;
     const Ino replaced =
         op->new_name ? tree_lookup(&backend->tree, op->new_dir, op->new_name) : INO_NONE;
     const int64_t before = room_taken(&backend->tree, op->ino, replaced);
     const int refusal = writer_commit(backend->writer, &backend->tree, op);
-    recorder->growth += room_taken(&backend->tree, op->ino, replaced) - before;
+    recorder->growth[volume] += room_taken(&backend->tree, op->ino, replaced) - before;
+    if (!refusal && recorder->holds)
+        holds_observe(recorder->holds, op);
     return refusal;
 }
 
-static int record(Recorder *recorder, Op op, Origin origin)
+static int name_actor(Recorder *recorder, uint32_t pid, int64_t now)
+{
+    const char *new_name = pid ? actors_new_name(recorder->actors, pid, now) : NULL;
+    return new_name ? writer_name_actor(recorder->backend.writer, pid, new_name) : 0;
+}
+
+static int record_alone(Recorder *recorder, Op *op, Origin origin)
 {
     Backend *backend = &recorder->backend;
-    op.time = time_now();
-    if (recorder->stacks && op.pid && origin != BY_WRITEBACK)
-        op.site = stacks_capture(recorder->stacks, op.pid);
-    const char *new_name = op.pid ? actors_new_name(recorder->actors, op.pid, op.time) : NULL;
-    const int refusal = new_name ? writer_name_actor(backend->writer, op.pid, new_name) : 0;
+    const guint volume = volume_index(recorder, op_makes_inode(op) ? op->dir : op->ino);
+    op->time = time_now();
+    if (recorder->stacks && op->pid && origin != BY_WRITEBACK)
+        op->site = stacks_capture(recorder->stacks, op->pid);
+    const int refusal = name_actor(recorder, op->pid, op->time);
     if (refusal)
         return refusal;
-    const int injected =
-        recorder->injector ? injector_meet(recorder->injector, &backend->tree, &op) : 0;
-    if (injected && op_is_sync(&op))
-        record_failed_sync(backend, op, injected);
-    return injected ?: commit_and_measure(recorder, &op);
+    const int injected = recorder->injector ? injector_meet(recorder->injector, &backend->tree,
+                                                            volume_at(recorder, volume), op)
+                                            : 0;
+    if (injected && op_is_sync(op))
+        record_failed_sync(backend, *op, injected);
+    return injected ?: commit_and_measure(recorder, volume, op);
 }
 
-/* The kernel follows such a write, which may come in pieces, with an fsync that has no range. */
+static SyncedWrite *synced_write_of(const Recorder *recorder, uint32_t thread)
+{
+    return g_hash_table_lookup(recorder->synced_writes, GUINT_TO_POINTER(thread));
+}
+
+static bool continues(const SyncedWrite *pending, const Op *write)
+{
+    return pending && !pending->is_recorded && write->kind == OP_WRITE &&
+           pending->sync.ino == write->ino && op_range(&pending->sync).to == write->offset;
+}
+
+/* A direct O_DSYNC write is durable once it is answered, so nothing may come before its sync. */
+static void sync_direct_write(Recorder *recorder)
+{
+    SyncedWrite *pending =
+        recorder->unsynced_direct ? synced_write_of(recorder, recorder->unsynced_direct) : NULL;
+    recorder->unsynced_direct = 0;
+    if (!pending)
+        return;
+    pending->is_recorded = true;
+    record_alone(recorder, &pending->sync, BY_WRITEBACK);
+}
+
+static int record(Recorder *recorder, Op *op, Origin origin)
+{
+    if (recorder->unsynced_direct && (op->pid != recorder->unsynced_direct ||
+                                      !continues(synced_write_of(recorder, op->pid), op)))
+        sync_direct_write(recorder);
+    return record_alone(recorder, op, origin);
+}
+
 static void expect_sync(Recorder *recorder, const Op *write)
 {
-    gpointer thread = GUINT_TO_POINTER(write->pid);
-    Op *sync = g_hash_table_lookup(recorder->synced_writes, thread);
-    if (sync && sync->ino == write->ino && op_range(sync).to == write->offset) {
-        sync->length += write->length;
+    SyncedWrite *pending = synced_write_of(recorder, write->pid);
+    if (continues(pending, write)) {
+        pending->sync.length += write->length;
         return;
     }
-    const Op first = {.kind = OP_DSYNC,
-                      .pid = write->pid,
-                      .ino = write->ino,
-                      .offset = write->offset,
-                      .length = write->length};
-    g_hash_table_insert(recorder->synced_writes, thread, g_memdup2(&first, sizeof first));
+    const SyncedWrite first = {.sync = {.kind = OP_DSYNC,
+                                        .pid = write->pid,
+                                        .ino = write->ino,
+                                        .offset = write->offset,
+                                        .length = write->length}};
+    g_hash_table_insert(recorder->synced_writes, GUINT_TO_POINTER(write->pid),
+                        g_memdup2(&first, sizeof first));
 }
 
-static int on_change(Backend *backend, Op op, Origin origin)
+static int on_change(Backend *backend, Op *op, Origin origin)
 {
     Recorder *recorder = (Recorder *)backend;
+    if (origin == BY_WRITEBACK) {
+        op->mode = true;
+        mappings_note_writeback(recorder->mappings, op->ino);
+        note_gap(recorder, GAP_PARTIAL,
+                 "stores through mmap were recorded before each next operation, so no cut lies "
+                 "between two stores");
+    }
     const int refusal = record(recorder, op, origin);
-    if (!refusal && origin == BY_WRITEBACK)
-        g_hash_table_add(recorder->mapped, GUINT_TO_POINTER(op.ino));
-    if (!refusal && origin == BY_SYNCED_CALL)
-        expect_sync(recorder, &op);
+    if (!refusal && (origin == BY_SYNCED_CALL || origin == BY_SYNCED_DIRECT_CALL))
+        expect_sync(recorder, op);
+    if (!refusal && origin == BY_SYNCED_DIRECT_CALL)
+        recorder->unsynced_direct = op->pid;
     return refusal;
 }
 
-/* On a thread of its own: the caller's memory map may be locked by a thread that waits for us. */
-static void inspect_sync(void *waiting_sync, void *recorder)
+static SyncExtent inspect_ring(Recorder *recorder, const WaitingSync *sync)
 {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recorder->rings_mutex);
+    return sync_extent_of_ring(sync->op.pid, sync->device, sync->op.ino, recorder->ring_positions);
+}
+
+static void inspect_sync(void *waiting_sync, void *context)
+{
+    Recorder *recorder = context;
     g_autofree WaitingSync *sync = waiting_sync;
-    const Range range = msync_range_of(sync->op.pid, sync->op.ino);
-    if (!range_is_empty(range)) {
-        sync->op.kind = OP_MSYNC;
-        sync->op.offset = range.from;
-        sync->op.length = range.to - range.from;
+    Op *op = &sync->op;
+    const SyncExtent extent = sync->is_by_ring
+                                  ? inspect_ring(recorder, sync)
+                                  : sync_extent_of_call(op->pid, sync->device, op->ino);
+    const bool repeats =
+        sync->may_repeat && (extent.scope == SYNC_IS_PART_OF_WRITE ||
+                             (sync->is_by_ring && extent.scope == SYNC_IS_UNKNOWN));
+    LOCK(recorder);
+    if (extent.scope == SYNC_IS_RANGE) {
+        op->kind = OP_MSYNC;
+        op->offset = extent.range.from;
+        op->length = extent.range.to - extent.range.from;
+    } else if (extent.scope == SYNC_IS_UNKNOWN && !repeats) {
+        note_gap(recorder, GAP_PARTIAL,
+                 "a process did not let us see whether it synced a file or a range of it, so that "
+                 "counts as a sync of the file");
     }
-    reply_send(sync->reply, recorder_commit(recorder, sync->op));
+    reply_send(sync->reply, repeats ? 0 : record(recorder, op, BY_CALL));
 }
 
 static void on_sync(Backend *backend, Op op, Reply *reply)
 {
     Recorder *recorder = (Recorder *)backend;
-    g_autofree Op *expected = NULL;
+    name_actor(recorder, op.pid, time_now());
+    WaitingSync sync = {.op = op,
+                        .reply = reply,
+                        .device = volume_at(recorder, volume_index(recorder, op.ino))->device,
+                        .is_by_ring = is_ring_worker(actors_name(recorder->actors, op.pid))};
+    /* If the write was asynchronous, this sync is another one. */
+    if (recorder->unsynced_direct == op.pid)
+        sync_direct_write(recorder);
+    g_autofree SyncedWrite *pending = NULL;
     g_hash_table_steal_extended(recorder->synced_writes, GUINT_TO_POINTER(op.pid), NULL,
-                                (gpointer *)&expected);
-    if (expected && expected->ino == op.ino) {
-        expected->mode = op.kind == OP_FSYNC;
-        reply_send(reply, record(recorder, *expected, BY_CALL));
-    } else if (op.kind == OP_FDATASYNC &&
-               g_hash_table_contains(recorder->mapped, GUINT_TO_POINTER(op.ino))) {
-        const WaitingSync sync = {.op = op, .reply = reply};
+                                (gpointer *)&pending);
+    const bool follows_write = pending && pending->sync.ino == op.ino;
+    sync.may_repeat = follows_write && pending->is_recorded;
+    if (follows_write && !pending->is_recorded) {
+        pending->sync.mode = op.kind == OP_FSYNC;
+        reply_send(reply, record(recorder, &pending->sync, BY_CALL));
+    } else if (sync.may_repeat || sync.is_by_ring ||
+               (op.kind == OP_FDATASYNC &&
+                mappings_may_msync(recorder->mappings, op.pid, op.ino))) {
         g_thread_pool_push(recorder->inspector, g_memdup2(&sync, sizeof sync), NULL);
     } else {
-        reply_send(reply, record(recorder, op, BY_CALL));
+        reply_send(reply, record(recorder, &op, BY_CALL));
     }
 }
 
@@ -135,8 +256,8 @@ static void grant(void *reply)
     reply_send(reply, 0);
 }
 
-/* The kernel holds locks during a rename or a sync, but none during an open. So this is the one
- * place where a thread can be held while the others go on. */
+/* The kernel holds locks during a rename or a sync, but none during an open. So a stall holds that.
+ */
 static void on_open(Backend *backend, uint32_t pid, Reply *reply)
 {
     Injector *injector = ((Recorder *)backend)->injector;
@@ -151,45 +272,49 @@ static void on_refused(Backend *backend, uint32_t pid, const char *what)
 }
 
 /* What the directory will have left once the workload's writes are in it. */
-static int measure_room(Backend *backend, struct statvfs *room)
+static int measure_room(Backend *backend, Ino volume, struct statvfs *room)
 {
     const Recorder *recorder = (Recorder *)backend;
-    if (fstatvfs(recorder->real, room) != 0)
+    const guint index = volume_index(recorder, volume);
+    if (fstatvfs(volume_at(recorder, index)->real, room) != 0)
         return errno;
-    const int64_t taken = recorder->growth / (int64_t)MAX(room->f_frsize, 1);
+    const int64_t taken = recorder->growth[index] / (int64_t)MAX(room->f_frsize, 1);
     room->f_bfree = (fsblkcnt_t)CLAMP((int64_t)room->f_bfree - taken, 0, (int64_t)room->f_blocks);
     room->f_bavail = (fsblkcnt_t)CLAMP((int64_t)room->f_bavail - taken, 0, (int64_t)room->f_blocks);
     return 0;
 }
 
-void recorder_measure_against(Recorder *recorder, Fd real)
-{
-    recorder->real = real;
-    recorder->growth = 0;
-}
-
-void recorder_stop_holding(Recorder *recorder)
-{
-    if (recorder->injector)
-        injector_stop_holding(recorder->injector);
-}
-
-void recorder_drain(Recorder *recorder)
-{
-    g_clear_pointer(&recorder->injector, injector_free);
-    if (recorder->inspector)
-        g_thread_pool_free(g_steal_pointer(&recorder->inspector), false, true);
-}
-
 static void recorder_free(Backend *backend)
 {
     Recorder *recorder = (Recorder *)backend;
+    recorder_release_mounts(recorder);
     recorder_drain(recorder);
+    gate_free(recorder->gate);
+    mappings_free(recorder->mappings);
+    g_array_unref(recorder->volumes);
     g_hash_table_unref(recorder->synced_writes);
-    g_hash_table_unref(recorder->mapped);
+    g_hash_table_unref(recorder->gaps);
     g_hash_table_unref(recorder->refusals);
+    g_hash_table_unref(recorder->ring_positions);
+    g_mutex_clear(&recorder->rings_mutex);
     actors_free(recorder->actors);
     g_clear_pointer(&recorder->stacks, stacks_free);
+}
+
+static void on_canary_sync(void *recorder, Ino volume)
+{
+    record(recorder, &(Op){.kind = OP_SYNCFS, .ino = volume}, BY_WRITEBACK);
+}
+
+static void on_missed(void *recorder, const char *sentence)
+{
+    note_gap(recorder, GAP_PARTIAL, sentence);
+}
+
+static void mounted_clear(void *volume)
+{
+    g_free(((Mounted *)volume)->path);
+    g_free(((Mounted *)volume)->link);
 }
 
 Recorder *recorder_new(Fd storage, const RecorderOptions *options)
@@ -202,17 +327,28 @@ Recorder *recorder_new(Fd storage, const RecorderOptions *options)
                                            .free = recorder_free};
     Recorder *recorder = g_new(Recorder, 1);
     *recorder = (Recorder){
-        .real = storage,
+        .volumes = ARRAY_NEW(Mounted),
         .actors = actors_new(),
         .stacks = options->notes_stacks ? stacks_new() : NULL,
         .injector = options->faults ? injector_new(options->faults) : NULL,
+        .holds = options->holds_requests ? holds_new(&recorder->backend.tree) : NULL,
         .synced_writes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .mapped = g_hash_table_new(NULL, NULL),
+        .gaps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .refusals = g_hash_table_new(g_str_hash, g_str_equal),
         .inspector = g_thread_pool_new(inspect_sync, recorder, -1, false, NULL),
+        .ring_positions = g_hash_table_new(NULL, NULL),
     };
+    g_mutex_init(&recorder->rings_mutex);
+    g_array_set_clear_func(recorder->volumes, mounted_clear);
     backend_init(&recorder->backend, &methods, storage);
     recorder->backend.wants_file_opens = options->faults != NULL;
+    recorder->mappings = mappings_new(recorder->volumes);
+    recorder->gate = gate_new((GateOwner){.backend = &recorder->backend,
+                                          .volumes = recorder->volumes,
+                                          .mappings = recorder->mappings,
+                                          .synced = on_canary_sync,
+                                          .missed = on_missed,
+                                          .context = recorder});
     return recorder;
 }
 
@@ -226,28 +362,154 @@ Injector *recorder_injector(const Recorder *recorder)
     return recorder->injector;
 }
 
+void recorder_add_volume(Recorder *recorder, Mounted volume)
+{
+    g_assert(recorder->volumes->len < MAX_VOLUMES);
+    struct statx mount = {0};
+    statx(AT_FDCWD, volume.path, AT_STATX_DONT_SYNC, 0, &mount); /* which asks nothing of us */
+    volume.device = makedev(mount.stx_dev_major, mount.stx_dev_minor);
+    volume.path = g_strdup(volume.path);
+    volume.link = g_strdup(volume.link);
+    g_array_append_val(recorder->volumes, volume);
+}
+
+const GArray *recorder_volumes(const Recorder *recorder)
+{
+    return recorder->volumes;
+}
+
+void recorder_start_canary(Recorder *recorder)
+{
+    gate_start_canary(recorder->gate);
+}
+
+bool recorder_defer(Recorder *recorder, const Arrival *arrival)
+{
+    return (recorder->holds && holds_take(recorder->holds, arrival)) ||
+           gate_take(recorder->gate, arrival);
+}
+
+void recorder_canary_written(Recorder *recorder, Ino volume)
+{
+    gate_canary_written(recorder->gate, volume_index(recorder, volume));
+}
+
+static void release_holds(Recorder *recorder, bool all)
+{
+    /* All go at once only at the end, and not on the serving thread, which alone moves the gate. */
+    for (Arrival *arrival; recorder->holds && (arrival = holds_release(recorder->holds, all));)
+        if (!all && gate_take(recorder->gate, arrival))
+            arrival_free(arrival);
+        else
+            arrival_handle(arrival);
+}
+
+Wakeup recorder_advance(Recorder *recorder, bool is_drained)
+{
+    LOCK(recorder);
+    release_holds(recorder, false);
+    gate_advance(recorder->gate, is_drained);
+    Wakeup wakeup = {.fd = gate_fd(recorder->gate), .patience = gate_patience(recorder->gate)};
+    if (recorder->holds && !holds_are_empty(recorder->holds))
+        wakeup.patience = wakeup.patience != 0;
+    return wakeup;
+}
+
+/* A thread that waits for an answer of ours cannot be killed. So this one lets go of /dev/fuse: a
+ * killed powercut then closes it all the same, which ends the wait. */
+static void *collect_pages(void *volumes)
+{
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+    ARRAY_EACH (const Mounted, volume, (const GArray *)volumes) {
+        struct stat status;
+        g_auto(Fd) root = open(volume->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        /* Requests are served in order, so those writes are in when the last call returns. */
+        if (fstat(root, &status) == 0 && status.st_dev == volume->device && syncfs(root) == 0)
+            fstatfs(root, &(struct statfs){0});
+    }
+    return NULL;
+}
+
+void recorder_collect_pages(const Recorder *recorder)
+{
+    g_thread_join(g_thread_new("powercut-pages", collect_pages, recorder->volumes));
+}
+
+/* A sync may be the first that we hear of a process, so it does not go by what is known. */
+static bool may_follow_stores(Recorder *recorder, const Op *op)
+{
+    LOCK(recorder);
+    return op_is_sync(op) || mappings_exist(recorder->mappings);
+}
+
 int recorder_commit(Recorder *recorder, Op op)
 {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recorder->backend.mutex);
-    return record(recorder, op, BY_CALL);
+    if (may_follow_stores(recorder, &op))
+        recorder_collect_pages(recorder);
+    LOCK(recorder);
+    if (op.kind != OP_SYNC_FILE_RANGE)
+        return record(recorder, &op, BY_CALL);
+    const Inode *inode = tree_inode(&recorder->backend.tree, op.ino);
+    if (!inode || !S_ISREG(inode->mode) || op.ino == INO_ACKS || op.offset >= inode->size)
+        return 0;
+    op.length = MIN(op.length, inode->size - op.offset);
+    return record(recorder, &op, BY_CALL);
+}
+
+void recorder_note_gap(Recorder *recorder, GapKind kind, const char *sentence)
+{
+    LOCK(recorder);
+    note_gap(recorder, kind, sentence);
+}
+
+static void repeat_gap(void *sentence, void *kind, void *writer)
+{
+    writer_note_gap(writer, GPOINTER_TO_UINT(kind), sentence);
 }
 
 void recorder_restart(Recorder *recorder)
 {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recorder->backend.mutex);
+    LOCK(recorder);
     g_hash_table_remove_all(recorder->synced_writes);
-    g_hash_table_remove_all(recorder->mapped);
-    recorder->growth = 0;
+    g_hash_table_foreach(recorder->gaps, repeat_gap, recorder->backend.writer);
+    memset(recorder->growth, 0, sizeof recorder->growth);
+    recorder->unsynced_direct = 0;
     actors_free(recorder->actors);
     recorder->actors = actors_new();
 }
 
-void recorder_finish(Recorder *recorder)
+void recorder_stop_holding(Recorder *recorder)
 {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recorder->backend.mutex);
+    LOCK(recorder);
+    if (recorder->injector)
+        injector_stop_holding(recorder->injector);
+    release_holds(recorder, true);
+    g_clear_pointer(&recorder->holds, holds_free);
+}
+
+void recorder_release_mounts(Recorder *recorder)
+{
+    recorder_stop_holding(recorder);
+    g_mutex_lock(&recorder->backend.mutex);
+    gate_open(recorder->gate);
+    g_mutex_unlock(&recorder->backend.mutex);
+    gate_wait(recorder->gate);
+}
+
+void recorder_drain(Recorder *recorder)
+{
+    if (!recorder->inspector)
+        return;
+    g_thread_pool_free(g_steal_pointer(&recorder->inspector), false, true);
+    sync_direct_write(recorder);
+    g_clear_pointer(&recorder->injector, injector_free);
+}
+
+void recorder_name_sites(Recorder *recorder)
+{
+    LOCK(recorder);
     for (uint32_t site = 1; recorder->stacks && site <= stacks_count(recorder->stacks); site++) {
         g_autofree char *stack = stacks_describe(recorder->stacks, site);
         writer_name_site(recorder->backend.writer, site, stack);
     }
-    writer_finish(recorder->backend.writer);
 }

@@ -13,6 +13,7 @@
 typedef struct {
     const Tree *before, *after;
     const char *path;
+    Ino volume;
     Fd root;
     Fd staging;      /* -1 until it is needed, as a full disk may have no room for it at first */
     bool is_resumed; /* an earlier attempt may have left files half written */

@@ -46,7 +46,7 @@ static Real set_aside(WriteBack *job, const Entry *entry, const Real *staged)
             snprintf(aside.name + length, sizeof aside.name - (size_t)length, "-%u", number);
         const Real there = real_find(job, entry, aside.dir, aside.name);
         const bool is_due_later =
-            tree_lookup(job->after, is_beside ? entry->dir_ino : INO_ROOT, aside.name);
+            tree_lookup(job->after, is_beside ? entry->dir_ino : job->volume, aside.name);
         if (!is_due_later && (!there.exists || real_is_same_file(&there, staged)))
             break;
     }
@@ -103,7 +103,7 @@ typedef struct {
 static Directory choose_directory(WriteBack *job, const Entry *entry)
 {
     const Real named = real_find(job, entry, entry->dir, entry->name);
-    for (Staged form = STAGED_ORIGINAL; form <= STAGED_STAND_IN && entry->ino != INO_ROOT; form++) {
+    for (Staged form = STAGED_ORIGINAL; form <= STAGED_STAND_IN && entry->ino != job->volume; form++) {
         const Real staged = staged_find(job, entry, form);
         /* If somebody else has made the directory too, the two become one. */
         const bool joins = form != STAGED_ORIGINAL && staged.exists && real_is_directory(&named) &&

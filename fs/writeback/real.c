@@ -19,7 +19,7 @@ Real real_find(WriteBack *job, const Entry *entry, Fd dir, const char *name)
     real.exists = statx(dir, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_BASIC_STATS,
                         &real.status) == 0;
     expect(job, real.exists || errno == ENOENT, entry);
-    real.is_mount = entry->ino != INO_ROOT && real.status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+    real.is_mount = entry->ino != job->volume && real.status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
     uint32_t locked;
     if (real.exists && staging_recall_mode(job, real.status.stx_ino, &locked) &&
         real.status.stx_mode == unlocked_mode(locked))

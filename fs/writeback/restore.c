@@ -8,6 +8,7 @@
 #include "fs/writeback/mark.h"
 #include "fs/writeback/phases.h"
 #include "fs/writeback/write_back.h"
+#include "util/array.h"
 #include "util/text.h"
 
 #define PENDING_XATTR "user.powercut.pending"
@@ -49,14 +50,14 @@ char *restore_explain_need(Fd trace_file, const char *trace_path)
     g_autoptr(Trace) trace = trace_peek(trace_file);
     if (!trace || trace->flags & INFO_DISCARDED)
         return NULL;
+    /* The first directory is marked first, and written back last. */
     fs_clear_dead_mount(trace->directory);
     g_auto(Fd) real = open(trace->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     g_autofree char *marked = mark_trace_path(real);
+    if (!marked || (strcmp(marked, trace_path) != 0 && !mark_is_for(real, trace)))
+        return NULL;
     g_autofree char *word = text_shell_word(trace->directory);
-    if (marked && (strcmp(marked, trace_path) == 0 || mark_is_for(real, trace)))
-        return g_strdup_printf(
-            "is the only copy of what a workload wrote: run `powercut restore %s` first", word);
-    return NULL;
+    return g_strdup_printf("is the only copy of what a workload wrote: run `powercut restore %s` first", word);
 }
 
 void restore_note_pending(const char *trace_path, bool is_pending)
@@ -72,34 +73,60 @@ bool restore_was_pending(const char *trace_path)
     return getxattr(trace_path, PENDING_XATTR, NULL, 0) >= 0;
 }
 
-static bool check_belongs(Fd real, const char *resolved, const Trace *trace, GError **error)
+/* Opened and locked; -1 on an error. */
+static Fd open_real(const char *resolved, GError **error)
+{
+    if (fs_is_mounted(resolved)) {
+        error_set(error, 0, "%s is being recorded; it is written back when that ends", resolved);
+        return -1;
+    }
+    Fd real = open(resolved, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (real < 0) {
+        error_set(error, errno, "cannot open %s", resolved);
+    } else if (flock(real, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        error_set(error, 0, "%s is in use by another powercut", resolved);
+        fd_close(&real);
+    }
+    return real;
+}
+
+static bool is_marked_for(Fd real, const Trace *trace)
 {
     g_autofree char *marked = mark_trace_path(real);
-    if (mark_is_for(real, trace))
-        return true;
-    if (strcmp(trace->directory, resolved) != 0)
-        return fail(error, "%s is a trace of %s, not of %s", trace->path, trace->directory,
-                    resolved);
     /* A copy of the directory may have lost the mark's time. */
-    const bool is_plausible =
-        !marked || trace->version == 1 ||
-        (strcmp(marked, trace->path) == 0 && !(trace->flags & INFO_DISCARDED));
-    return is_plausible ||
-           fail(error,
-                "%s is of another recording than the one that did not end, whose trace was %s",
-                trace->path, marked);
+    return mark_is_for(real, trace) || (g_strcmp0(marked, trace->path) == 0 && !(trace->flags & INFO_DISCARDED));
+}
+
+/* Which of the trace's volumes the directory is; NULL on an error. */
+static const TraceVolume *identify(Fd real, const char *resolved, const Trace *trace, GError **error)
+{
+    const TraceVolume *found = NULL;
+    ARRAY_EACH (const TraceVolume, volume, trace->volumes)
+        if (strcmp(volume->path, resolved) == 0 || (trace->volumes->len == 1 && mark_is_for(real, trace)))
+            found = volume;
+    g_autofree char *marked = mark_trace_path(real);
+    if (!found)
+        error_set(error, 0, "%s is a trace of %s, not of %s", trace->path, trace->directory, resolved);
+    else if (marked && trace->version > 1 && !is_marked_for(real, trace))
+        error_set(error, 0, "%s is of another recording than the one that did not end, whose trace was %s", trace->path, marked);
+    else
+        return found;
+    return NULL;
+}
+
+static bool restore_other(const Trace *trace, const Tree *last, const TraceVolume *volume, GError **error)
+{
+    fs_clear_dead_mount(volume->path);
+    g_auto(Fd) real = open_real(volume->path, error);
+    return real >= 0 && (!is_marked_for(real, trace) || write_back(trace_start(trace), last, volume->root, real, volume->path, error));
 }
 
 bool restore_directory(const char *directory, const char *trace_path, GError **error)
 {
     g_autofree char *resolved = fs_resolve_mount_point(directory);
-    if (fs_is_mounted(resolved))
-        return fail(error, "%s is being recorded; it is written back when that ends", directory);
-    g_auto(Fd) real = open(resolved, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    g_auto(Fd) real = open_real(resolved, error);
     if (real < 0)
-        return fail_errno(error, "cannot open %s", directory);
-    if (flock(real, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return fail(error, "%s is in use by another powercut", directory);
+        return false;
     g_autofree char *marked = mark_trace_path(real);
     if (!marked && !write_back_is_unfinished(real)) {
         note("%s has no killed recording, so there is nothing to restore", directory);
@@ -109,19 +136,22 @@ bool restore_directory(const char *directory, const char *trace_path, GError **e
         return restore_check_not_due(real, directory, error);
     g_autoptr(Trace) trace = trace_open(trace_path ?: marked, error);
     if (!trace) {
-        g_prefix_error(
-            error, "%s is left as it is, with its mark (give the trace's path if it has moved): ",
-            directory);
+        g_prefix_error(error, "%s is left as it is, with its mark (give the trace's path if it has moved): ", directory);
         return false;
     }
-    if (!check_belongs(real, resolved, trace, error))
+    const TraceVolume *own = identify(real, resolved, trace, error);
+    if (!own)
         return false;
     /* What is built on it must not outlast it. */
     if (!file_sync(trace->path) && errno != EROFS && errno != EINVAL)
         return fail_errno(error, "cannot sync %s", trace->path);
     g_auto(Cursor) cursor = cursor_new(trace);
-    if (!write_back(trace_start(trace), cursor_seek(&cursor, trace->last), real, resolved, error))
-        return false;
+    const Tree *last = cursor_seek(&cursor, trace->last);
+    for (guint i = trace->volumes->len; i-- > 0;) {
+        const TraceVolume *volume = &g_array_index(trace->volumes, TraceVolume, i);
+        if (!(volume == own ? write_back(trace_start(trace), last, own->root, real, resolved, error) : restore_other(trace, last, volume, error)))
+            return false;
+    }
     restore_note_pending(trace->path, false);
     if (trace->flags & INFO_TEMPORARY && !trace_path && !trace->damage)
         unlink(trace->path);

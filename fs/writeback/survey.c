@@ -31,7 +31,7 @@ static void expect_rights(WriteBack *job, const Entry *entry, const Real *real)
     const InodeDifference difference = inode_compare(entry->old, entry->new);
     if (difference & DIFFERS_IN_ENTRIES || !entry_stays(job, entry) || entry_is_edited(entry))
         expect_mutable(job, entry, real);
-    if (difference & DIFFERS_IN_ENTRIES || entry->ino == INO_ROOT)
+    if (difference & DIFFERS_IN_ENTRIES || entry->ino == job->volume)
         expect_access(job, entry, real, W_OK);
 }
 
@@ -76,7 +76,7 @@ static void survey_entry(WriteBack *job, const Entry *entry, void *demand)
         return;
     }
     ((Demand *)demand)->inodes -=
-        entry->ino != INO_ROOT && (!entry->new->name_count || takes_room(job, entry));
+        entry->ino != job->volume && (!entry->new->name_count || takes_room(job, entry));
     expect_access(job, entry, &real, X_OK);
     if (faccessat(real.dir, real.name, X_OK, AT_EACCESS) != 0)
         return;

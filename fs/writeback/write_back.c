@@ -5,11 +5,11 @@
 
 char *entry_path(const WriteBack *job, const Entry *entry)
 {
-    if (entry->ino == INO_ROOT)
+    if (entry->ino == job->volume)
         return g_strdup(job->path);
     const bool is_new = tree_lookup(job->after, entry->dir_ino, entry->name) == entry->ino;
     g_autofree char *inner = tree_entry_path(is_new ? job->after : job->before, entry->dir_ino, entry->name);
-    return g_build_filename(job->path, inner, NULL);
+    return name_is_volume(inner) ? g_steal_pointer(&inner) : g_build_filename(job->path, inner, NULL);
 }
 
 bool expect(WriteBack *job, bool ok, const Entry *entry)
@@ -24,7 +24,7 @@ bool expect(WriteBack *job, bool ok, const Entry *entry)
 
 Entry root_entry(const WriteBack *job)
 {
-    return (Entry){.dir = job->root, .ino = INO_ROOT, .name = ".", .old = tree_inode(job->before, INO_ROOT), .new = tree_inode(job->after, INO_ROOT)};
+    return (Entry){.dir = job->root, .ino = job->volume, .name = ".", .old = tree_inode(job->before, job->volume), .new = tree_inode(job->after, job->volume)};
 }
 
 void visit_entries(WriteBack *job, const Tree *tree, Ino dir, Fd fd, EntryVisitor *visit, void *context)
@@ -44,7 +44,7 @@ void visit_entries(WriteBack *job, const Tree *tree, Ino dir, Fd fd, EntryVisito
 
 bool entry_stays(const WriteBack *job, const Entry *entry)
 {
-    return entry->ino == INO_ROOT || tree_lookup(job->before, entry->dir_ino, entry->name) == tree_lookup(job->after, entry->dir_ino, entry->name);
+    return entry->ino == job->volume || tree_lookup(job->before, entry->dir_ino, entry->name) == tree_lookup(job->after, entry->dir_ino, entry->name);
 }
 
 bool entry_is_edited(const Entry *entry)
@@ -65,6 +65,8 @@ bool entry_gains_a_name(const WriteBack *job, const Entry *entry)
 static void touch_upward(GHashTable *touched, const Tree *tree, const Inode *inode)
 {
     MAP_EACH (Edge, link, inode ? inode->links : NULL) {
+        if (name_is_volume(link.item->name))
+            continue;
         g_hash_table_add(touched, GUINT_TO_POINTER(link.item->ino));
         touch_upward(touched, tree, tree_inode(tree, link.item->ino));
     }
@@ -73,7 +75,7 @@ static void touch_upward(GHashTable *touched, const Tree *tree, const Inode *ino
 static void touch(void *context, uint64_t ino, const void *before, const void *after)
 {
     WriteBack *job = context;
-    if (ino == INO_ACKS || (before && !inode_compare(before, after)))
+    if (ino == INO_ACKS || ((const Inode *)after)->volume != job->volume || (before && !inode_compare(before, after)))
         return;
     g_hash_table_add(job->touched, GUINT_TO_POINTER(ino));
     touch_upward(job->touched, job->before, before);
@@ -102,10 +104,10 @@ static bool clear_up(Fd root, Fd staging)
     return (staging < 0 || staging_empty(staging)) && mark_remove(root) && (staging < 0 || staging_remove(root, staging));
 }
 
-bool write_back(const Tree *before, const Tree *after, Fd directory, const char *path, GError **error)
+bool write_back(const Tree *before, const Tree *after, Ino volume, Fd directory, const char *path, GError **error)
 {
     g_autoptr(GHashTable) touched = g_hash_table_new(NULL, NULL);
-    WriteBack job = {.before = before, .after = after, .path = path, .root = directory,
+    WriteBack job = {.before = before, .after = after, .path = path, .volume = volume, .root = directory,
                      .staging = staging_open(directory), .touched = touched};
     job.is_resumed = job.staging >= 0;
     const Entry root = root_entry(&job);

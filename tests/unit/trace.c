@@ -136,7 +136,7 @@ START_TEST(a_real_directory_ends_as_the_tree_does)
     ck_assert(tree_export(&middle, INO_ROOT, directory, path, NULL));
     g_autoptr(Replay) replay = replay_new(trace, &directory);
     if (_i % 2)
-        write_back(&middle, cursor_seek(&cursor, trace->last), directory, path, &error);
+        write_back(&middle, cursor_seek(&cursor, trace->last), INO_ROOT, directory, path, &error);
     for (Seq seq = 1; _i % 2 == 0 && seq <= trace->last && replay_op(replay, seq, &error);)
         seq++;
     ck_assert_msg(!error, "%s", error ? error->message : "");

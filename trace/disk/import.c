@@ -12,7 +12,6 @@
 typedef struct {
     Tree *tree;
     Writer *writer;
-    const char *root;
     dev_t device;
     GHashTable *linked;  /* real inodes with several names, to ours */
     GHashTable *claimed; /* inodes of the tree that a real one has been matched with */
@@ -166,7 +165,7 @@ static bool import_link(Import *import, Op op, Ino known)
 }
 
 /* Gives the name an inode of the right type, and sets op->ino to it. */
-static bool provide_inode(Import *import, Fd dir, const char *path, Op *op)
+static bool provide_inode(Import *import, Fd dir, Op *op)
 {
     op->kind = S_ISDIR(op->mode) ? OP_MKDIR : OP_CREATE;
     op->ino = tree_lookup(import->tree, op->dir, op->name);
@@ -182,11 +181,6 @@ static bool provide_inode(Import *import, Fd dir, const char *path, Op *op)
         op->length = (uint64_t)length;
         g_autofree char *old_target = fits ? inode_text(old) : NULL;
         fits = fits && old->size == op->length && memcmp(old_target, op->data, op->length) == 0;
-        g_autofree char *target = import->root ? path_resolve(path) : NULL;
-        if (target && !path_is_within(target, import->root) &&
-            g_file_test(target, G_FILE_TEST_IS_DIR))
-            note("%s leads out of %s: what is done there is not recorded",
-                 path, import->root);
     }
     if (fits)
         return true;
@@ -213,7 +207,7 @@ static bool import_entry(Import *import, Fd dir, const char *path, Op op, GError
     op.mode = status.st_mode;
     op.uid = status.st_uid;
     op.gid = status.st_gid;
-    bool ok = provide_inode(import, dir, path, &op);
+    bool ok = provide_inode(import, dir, &op);
     if (!ok && errno == EMLINK)
         return fail(error, "%s lies deeper than the limit of %d directories", path, MAX_DEPTH);
     if (ok && S_ISREG(op.mode))
@@ -234,7 +228,7 @@ static bool remove_absent(Import *import, Fd fd, Ino dir)
     MAP_EACH (Edge, entry, tree_inode(import->tree, dir)->entries) {
         struct stat status;
         g_autofree char *name = g_strdup(entry.item->name);
-        if (fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 && !remove_name(import, dir, name))
+        if (!name_is_volume(name) && fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 && !remove_name(import, dir, name))
             return false;
     }
     return true;
@@ -256,7 +250,7 @@ static bool import_directory(Import *import, Fd fd, const char *path, Ino ino, G
     return true;
 }
 
-bool tree_import(Tree *tree, Writer *writer, Fd directory, const char *path, GError **error)
+static bool import_root(Tree *tree, Writer *writer, Ino root, Ino last_known, Fd directory, const char *path, GError **error)
 {
     const char *shown = path ?: ".";
     struct stat status;
@@ -265,10 +259,26 @@ bool tree_import(Tree *tree, Writer *writer, Fd directory, const char *path, GEr
     g_autoptr(GHashTable) linked = hash_table_new(NULL);
     g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
     g_autofree uint8_t *buffers = g_malloc(2 * MAX_WRITE);
-    const Ino last_known = tree->last_ino > INO_ACKS ? tree->last_ino : INO_NONE;
-    Import import = {.tree = tree, .writer = writer, .root = path, .device = status.st_dev, .linked = linked,
+    Import import = {.tree = tree, .writer = writer,  .device = status.st_dev, .linked = linked,
         .claimed = claimed, .last_known = last_known, .buffer = buffers, .old_buffer = buffers + MAX_WRITE};
-    return import_directory(&import, directory, shown, INO_ROOT, error) &&
-           ((import_xattrs(&import, directory, ".", INO_ROOT) && import_attributes(&import, INO_ROOT, &status)) ||
+    return import_directory(&import, directory, shown, root, error) &&
+           ((import_xattrs(&import, directory, ".", root) && import_attributes(&import, root, &status)) ||
             fail_errno(error, "cannot copy %s into the trace", shown));
+}
+
+bool tree_import(Tree *tree, Writer *writer, Fd directory, const char *path, GError **error)
+{
+    return import_root(tree, writer, INO_ROOT, tree->last_ino > INO_ACKS ? tree->last_ino : INO_NONE, directory, path, error);
+}
+
+Ino tree_import_volume(Tree *tree, Writer *writer, Fd directory, const char *path, const char *link, GError **error)
+{
+    const Op op = {.kind = OP_VOLUME, .dir = INO_ROOT, .name = path, .ino = tree->last_ino + 1, .mode = S_IFDIR,
+                   .data = (const uint8_t *)link, .length = link ? strlen(link) : 0};
+    errno = writer_commit(writer, tree, &op);
+    if (errno) {
+        error_set(error, errno, "cannot copy %s into the trace", path);
+        return INO_NONE;
+    }
+    return import_root(tree, writer, op.ino, INO_NONE, directory, path, error) ? op.ino : INO_NONE;
 }

@@ -52,6 +52,7 @@ typedef enum {
     INFO_SEES_SYNC = 1 << 0, /* sync and syncfs were watched */
     INFO_DISCARDED = 1 << 1, /* the directory was not to be written back */
     INFO_TEMPORARY = 1 << 2, /* the file is powercut's own, kept only until that is done */
+    INFO_HAS_FAILURES = 1 << 3, /* some operations were to be made to fail */
 } InfoFlags;
 
 typedef struct {

@@ -24,7 +24,7 @@ typedef enum {
     OP_RMDIR,      /* as unlink */
     OP_RENAME,     /* as link */
     OP_EXCHANGE,   /* as link */
-    OP_WRITE,      /* ino, offset, length, data (NULL for zeros) */
+    OP_WRITE,      /* ino, offset, length, data (NULL for zeros); mode is 1 for mapped pages */
     OP_TRUNCATE,   /* ino; length is the new size */
     OP_FALLOCATE,  /* ino, offset, length; mode has the FALLOC_FL flags */
     OP_CHMOD,      /* ino, mode */
@@ -33,7 +33,7 @@ typedef enum {
     OP_FSYNC,      /* ino */
     OP_FDATASYNC,  /* ino */
     OP_DSYNC,      /* ino, offset, length: the end of an O_DSYNC write; mode is 1 for O_SYNC */
-    OP_MSYNC,      /* ino, offset, length */
+    OP_MSYNC,      /* ino, offset, length; also for an fsync of a range through io_uring */
     OP_SYNC,
     OP_SYNCFS,      /* ino is the root of its volume */
     OP_ACK,         /* as a write at the end of INO_ACKS */
@@ -149,6 +149,12 @@ static inline bool op_syncs_range(const Op *op)
 static inline bool op_syncs_all(const Op *op)
 {
     return op_types[op->kind].syncs_all;
+}
+
+/* Pages that were stored to through a mapping, in no known order. */
+static inline bool op_is_mapped_write(const Op *op)
+{
+    return op->kind == OP_WRITE && op->mode;
 }
 
 static inline Range op_range(const Op *op)

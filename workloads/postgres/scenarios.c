@@ -191,14 +191,6 @@ bool scenarios_prepare(Cluster *cluster, const Script *script, GError **error)
     return ok;
 }
 
-static bool has_failures(const GArray *faults)
-{
-    ARRAY_EACH (const Fault, fault, faults)
-        if (fault->nth)
-            return true;
-    return false;
-}
-
 Trace *scenario_record(const Scenario *scenario, Cluster *cluster, const Script *script,
                        RecordingOptions options, GError **error)
 {
@@ -206,7 +198,7 @@ Trace *scenario_record(const Scenario *scenario, Cluster *cluster, const Script 
     options.workload = scenario->name;
     options.discard = options.sees_sync = true;
     Driver driver = {cluster,        recording_start(&options, error), script,
-                     options.faults, has_failures(options.faults),     .acks = -1};
+                     options.faults, faults_have_failures(options.faults),     .acks = -1};
     if (!driver.recording)
         return NULL;
     if (cluster_start(cluster, driver.recording, scenario->settings, &driver.error)) {
