@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "util/array.h"
 #include "trace/format/describe.h"
 
 static void add_number(Table *table, bool is_known, uint64_t value)
@@ -16,6 +17,8 @@ static Status run(Invocation *invocation, GError **error)
         cli_parse(invocation, error) ? trace_open(invocation->arguments[0], error) : NULL;
     if (!trace)
         return STATUS_ERROR;
+    ARRAY_EACH (const Gap, gap, trace->gaps)
+        note("%s", gap->sentence);
     Table *table = table_new(invocation->format,
                              (const char *[]){"seq", "pid", "op", "path", "new_path", "offset",
                                               "length", "process", "ack", "site", NULL});

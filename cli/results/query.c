@@ -26,6 +26,7 @@ const Command query_command = {
         "  outcomes    id, campaign, cut, digest, verdict, finding, output, trace, parent, "
         "symptom\n"
         "  findings    id, campaign, kind, summary, states, symptom, confirmed\n"
+        "  gaps        campaign, gap\n"
         "  triage      finding, place, harm, filesystems\n"
         "  operations  campaign, trace, seq, pid, op, path, new_path, offset, length, process, "
         "ack\n"

@@ -18,7 +18,8 @@ bool print_campaigns(Results *results, const char *ids, Format format, GError **
         format != FORMAT_TABLE
             ? "*"
             : "id AS campaign, model, operations, syncs, states, checker_runs, failed, "
-              "CASE WHEN exhaustive THEN 'exhaustive' ELSE 'sampled, not exhaustive' END AS "
+              "CASE WHEN exhaustive THEN 'exhaustive' WHEN id IN (SELECT campaign FROM gaps) THEN "
+              "'not exhaustive' ELSE 'sampled, not exhaustive' END AS "
               "search, seconds";
     const char *labels = format != FORMAT_TABLE || ids
                              ? ""
@@ -38,8 +39,12 @@ bool print_findings(Results *results, const char *ids, GError **error)
         "AS filesystems, summary, symptom FROM findings JOIN triage ON finding = id "
         "WHERE campaign IN (%s) ORDER BY place LIMIT %d",
         ids ?: ALL_IDS, SHOWN_FINDINGS);
+    g_autofree char *gaps = g_strdup_printf("SELECT DISTINCT gap AS \"what the recording does not "
+                                            "cover\" FROM gaps WHERE campaign IN (%s)",
+                                            ids ?: ALL_IDS);
     uint64_t rows;
-    if (!results_print(results, sql, FORMAT_TABLE, &rows, error))
+    if (!results_print(results, gaps, FORMAT_TABLE, &rows, error) ||
+        !results_print(results, sql, FORMAT_TABLE, &rows, error))
         return false;
     g_autofree char *db = results_db_option(results_path(results));
     if (rows == SHOWN_FINDINGS)

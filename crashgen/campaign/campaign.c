@@ -5,10 +5,14 @@
 #include "crashgen/campaign/campaign.h"
 
 #include "crashgen/campaign/exploration.h"
+#include "crashgen/campaign/kill_points.h"
 #include "crashgen/check/registry.h"
+#include "trace/format/join.h"
 #include "util/array.h"
 
 enum { MAX_SIZE_BITS = 32, LEAST_PER_RECOVERY = 24, PARTS_PER_LEVEL = 3 };
+/* The trace of each kill has the workload's in it, and stays in memory. */
+enum { MAX_BYTES_OF_KILLS = 1 << 30 };
 
 typedef struct {
     uint64_t states, seed;
@@ -76,18 +80,25 @@ static Medium medium_of(const CampaignOptions *options)
     return (Medium){.sector = options->sector, .has_garbage = options->has_garbage};
 }
 
-/* `first` is the evaluator of the workload's own trace. */
+/* `first` is the evaluator of the workload's own trace. Without a parent, the state is a kill's. */
 static void explore_recovery(Campaign *campaign, Evaluator *first, const State *state,
                              OutcomeNumber parent, Share share, GArray *next_level)
 {
     GError *error = NULL;
     g_autoptr(Trace) recovery = first->checker->record(first->checker, state, &error);
+    if (recovery && !parent) {
+        g_autoptr(Trace) alone = g_steal_pointer(&recovery);
+        recovery = alone->last ? trace_join(first->plan->trace, state->cut, alone, &error) : NULL;
+    }
     g_autoptr(Effects) effects =
         recovery ? effects_on_medium(recovery, medium_of(campaign->options), &error) : NULL;
     first->runs++;
     campaign_fail(campaign, error);
     if (!effects || !effects_count(effects))
         return;
+    if (!parent)
+        effects_drop_syncs(effects, campaign->options->dropped_syncs);
+    campaign->has_gaps |= recovery->gaps->len > 0;
     campaign->sink->add_trace(campaign->sink, recovery);
     g_ptr_array_add(campaign->recoveries, g_steal_pointer(&recovery));
     g_autoptr(Plan) plan = plan_new(effects, first->plan->model);
@@ -100,6 +111,36 @@ static void explore_recovery(Campaign *campaign, Evaluator *first, const State *
         ARRAY_LAST(next_level, Frontier).own_effects = g_steal_pointer(&effects);
 }
 
+/* What one of `left` recoveries gets. False, and a gap, if nothing is left. */
+static bool take_share(Campaign *campaign, Share rest, uint64_t left, Share *own)
+{
+    /* A few states of many recoveries would miss what a fair look at some of them finds. */
+    *own = part_of(rest, CLAMP(rest.states / LEAST_PER_RECOVERY, 1, left));
+    own->deadline = rest.deadline;
+    const bool is_spent =
+        campaign_is_over(campaign) || !rest.states || g_get_monotonic_time() > rest.deadline;
+    campaign->has_gaps |= is_spent;
+    return !is_spent;
+}
+
+static void explore_kills(Campaign *campaign, Evaluator *first, Share share, GArray *next_level)
+{
+    const uint64_t spent_before = campaign->spent;
+    g_autoptr(GArray) cuts = kill_points(first->plan, share.seed);
+    const guint count =
+        (guint)MIN(cuts->len, MAX_BYTES_OF_KILLS / first->plan->trace->sound_size + 1);
+    campaign->has_gaps |= count < cuts->len;
+    Share own;
+    for (guint i = 0;
+         i < count && take_share(campaign, rest_of(share, campaign, spent_before), count - i, &own);
+         i++) {
+        g_autoptr(State) state =
+            evaluator_build(first, g_array_index(cuts, Seq, i), ARRAY_NEW(Loss));
+        explore_recovery(campaign, first, state, 0, own, next_level);
+        campaign_tick(campaign, first);
+    }
+}
+
 static void explore_level(Campaign *campaign, Evaluator *first, const GArray *level, Share share,
                           GArray *next_level)
 {
@@ -110,16 +151,9 @@ static void explore_level(Campaign *campaign, Evaluator *first, const GArray *le
     ARRAY_EACH (const Frontier, frontier, level) {
         g_auto(Cursor) cursor = cursor_new(frontier->effects->trace);
         ARRAY_EACH (const CheckedState, checked, frontier->passing) {
-            const Share rest = rest_of(share, campaign, spent_before);
-            if (campaign_is_over(campaign) || !rest.states ||
-                g_get_monotonic_time() > rest.deadline) {
-                campaign->has_gaps = true;
+            Share own;
+            if (!take_share(campaign, rest_of(share, campaign, spent_before), left--, &own))
                 return;
-            }
-            /* A few states of many recoveries would miss what a fair look at some of them finds. */
-            Share own = part_of(rest, CLAMP(rest.states / LEAST_PER_RECOVERY, 1, left));
-            own.deadline = rest.deadline;
-            left--;
             g_autoptr(State) state = checked_state_build(checked, frontier->effects, &cursor);
             explore_recovery(campaign, first, state, checked->outcome, own, next_level);
             campaign_tick(campaign, first);
@@ -137,13 +171,29 @@ static void explore_levels(Exploration *top, Share share, const Verdict *final)
         GArray *next_level = depth < campaign->options->depth ? level_new() : NULL;
         const Share own =
             part_of(rest_of(share, campaign, spent_before), next_level ? PARTS_PER_LEVEL : 1);
+        const uint64_t spent_above = campaign->spent;
+        if (depth == 2)
+            explore_kills(campaign, top->evaluator, part_of(own, PARTS_PER_LEVEL), next_level);
         if (level)
-            explore_level(campaign, top->evaluator, level, own, next_level);
+            explore_level(campaign, top->evaluator, level, rest_of(own, campaign, spent_above),
+                          next_level);
         else
             explore(top, own, final, next_level);
         g_clear_pointer(&level, g_array_unref);
         level = next_level;
     }
+}
+
+/* An error if the trace lacks something that the workload did. */
+static bool trace_supports_pass(const Trace *trace, GError **error)
+{
+    ARRAY_EACH (const Gap, gap, trace->gaps)
+        if (gap->kind == GAP_UNRECORDED)
+            return fail(error, "no state failed, but that proves nothing: %s", gap->sentence);
+    return !trace->damage || fail(error,
+                                  "no state failed, but the trace is damaged after operation %d, "
+                                  "so that proves nothing",
+                                  trace->last);
 }
 
 static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GError **error)
@@ -183,12 +233,14 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
     campaign->totals.operations += (uint64_t)trace->last;
     campaign->totals.syncs += trace->sync_count;
     campaign->workload_has_acks = trace->acks_size > 0;
+    campaign->has_gaps |= trace->gaps->len || trace->damage;
     campaign->sink->add_trace(campaign->sink, trace);
     g_auto(Exploration) top = {.campaign = campaign, .evaluator = &evaluator, .baseline = baseline};
     explore_levels(&top, share, &final);
     if (campaign_is_over(campaign) || campaign->totals.failed)
         return true;
-    campaign->proves_nothing = !checker_validate(checker, error);
+    campaign->proves_nothing =
+        !trace_supports_pass(trace, error) || !checker_validate(checker, error);
     return !campaign->proves_nothing;
 }
 

@@ -206,7 +206,8 @@ static Offer offer_losses(void *context, Seq cut, GArray *losses)
 {
     Exploration *self = context;
     Evaluator *evaluator = self->evaluator;
-    if (!self->baseline || plan_rules_out(self->baseline, cut, losses))
+    if (plan_has_cut(evaluator->plan, cut) &&
+        (!self->baseline || plan_rules_out(self->baseline, cut, losses)))
         return offer_state(
             self, state_new(evaluator->plan->effects, &evaluator->cursor, cut, losses), NULL);
     g_array_unref(losses);
@@ -289,6 +290,7 @@ void exploration_run(Exploration *self, const Verdict *final)
         .search = {.plan = self->evaluator->plan,
                    .budget = self->budget,
                    .seed = self->seed,
+                   .first_cut = self->evaluator->plan->trace->killed_after,
                    .offer = offer_losses,
                    .changes_promises = changes_promises,
                    .loses_times = self->evaluator->checker->reads_times,

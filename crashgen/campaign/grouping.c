@@ -36,8 +36,11 @@ static void report(const Grouping *self, const Example *example, Confirmed confi
 {
     Sink *sink = self->exploration->campaign->sink;
     const Finding *finding = example->finding;
-    g_autofree char *summary =
-        g_strconcat(self->exploration->parent ? "in recovery: " : "", finding->summary, NULL);
+    g_autofree char *summary = g_strconcat(
+        self->exploration->parent
+            ? "in recovery: "
+            : (self->exploration->evaluator->plan->trace->killed_after ? "after a kill: " : ""),
+        finding->summary, NULL);
     sink->add_finding(sink, &(FindingReport){.cause = finding->cause,
                                              .example = example->outcome,
                                              .kind = finding->kind,

@@ -107,10 +107,12 @@ void final_state_repeats(const Exploration *exploration)
 {
     Campaign *campaign = exploration->campaign;
     Evaluator *evaluator = exploration->evaluator;
-    if (exploration->parent || campaign_is_over(campaign))
+    if (exploration->parent || evaluator->plan->trace->killed_after || campaign_is_over(campaign))
         return;
     g_autoptr(State) state =
         evaluator_build(evaluator, evaluator->plan->trace->last, ARRAY_NEW(Loss));
+    if (evaluator_entry(evaluator, state)->verdict.kind) /* it never passed, owing to --fail */
+        return;
     g_auto(Verdict) verdict = {0};
     GError *error = NULL;
     if (evaluator_check_afresh(evaluator, state, &verdict, &error) && verdict.kind) {

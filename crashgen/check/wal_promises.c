@@ -26,7 +26,14 @@ bool wal_is_segment_name(const char *name)
 Ino wal_directory(const Tree *tree)
 {
     const Ino inner = tree_lookup(tree, INO_ROOT, "pg_wal");
-    return inner && S_ISDIR(tree_inode(tree, inner)->mode) ? inner : INO_ROOT;
+    if (!inner || S_ISDIR(tree_inode(tree, inner)->mode))
+        return inner ?: INO_ROOT;
+    /* It is a link, which the recording has followed. */
+    MAP_EACH (Edge, entry, tree_inode(tree, INO_ROOT)->entries)
+        if (name_is_volume(entry.item->name) &&
+            tree_lookup(tree, entry.item->ino, "archive_status"))
+            return entry.item->ino;
+    return INO_ROOT;
 }
 
 Ino wal_status_directory(const Tree *tree)

@@ -195,8 +195,7 @@ static bool validate(const Checker *checker, GError **error)
         return fail(
             error,
             "--check-wal: no write to a WAL segment was ever synced, so nothing was promised and a "
-            "pass would prove nothing. Is fsync off?%s",
-            rules->trace->sees_sync ? "" : " (`mount` cannot see sync or syncfs; `record` can.)");
+            "pass would prove nothing. Is fsync off?");
     return promises->writes || promises->renamings ||
            fail(error, "--check-wal: the workload changed no WAL segment or status file, so a pass "
                        "would prove nothing");

@@ -25,6 +25,16 @@ void plan_pending(const Plan *plan, Seq cut, GArray *pending);
 /* From which operation on all of this one is durable: SEQ_NEVER, or 0 if it changes nothing. */
 Seq plan_op_durable_at(const Plan *plan, Seq seq);
 
+/* Mapped pages arrive by offset, not in the order of the stores. So there is no moment between two
+ * of them, and only a loss can part them. */
+static inline bool plan_has_cut(const Plan *plan, Seq cut)
+{
+    const Trace *trace = plan->trace;
+    return cut < 1 || cut >= trace->last || !op_is_mapped_write(trace_op(trace, cut)) ||
+           !op_is_mapped_write(trace_op(trace, cut + 1)) ||
+           plan_op_durable_at(plan, cut + 1) > cut + 1;
+}
+
 /* Whether one of the Losses is of something that is durable at the cut. */
 bool plan_rules_out(const Plan *plan, Seq cut, const GArray *losses);
 

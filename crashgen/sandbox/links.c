@@ -77,8 +77,9 @@ static Route route_of(const World *world, const Region *region, Ino link, const 
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     MAP_EACH (Edge, name, tree_inode(region->tree, link)->links) {
         g_autofree char *below = tree_path(region->tree, name.item->ino);
-        g_ptr_array_add(directories, g_canonicalize_filename(
-                                         below, region == &world->state ? world->directory : "/"));
+        g_ptr_array_add(
+            directories,
+            g_canonicalize_filename(below, region == &world->state ? world->directories[0] : "/"));
     }
     Route route = {.kind = ROUTE_STAYS};
     for (guint i = 0; i < directories->len && route.kind <= ROUTE_TO_REAL; i++) {
@@ -93,7 +94,7 @@ static bool is_confined(const World *world, uint32_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/root", pid);
     g_autofree char *root = g_file_read_link(path, NULL);
-    return root && path_is_within(root, world->directory);
+    return root && directory_holding(world->directories, root);
 }
 
 /* In doubt it is following the link, which has the safe answer. */
@@ -120,13 +121,12 @@ static bool is_covered(const Links *links, const char *directory)
 
 static bool can_be_covered(const Links *links, const char *directory)
 {
-    const char *const kept[] = {links->working_directory, links->temporary_directory,
-                                links->world->directory, OUTSIDE_PATH};
+    const char *const kept[] = {links->working_directory, links->temporary_directory, OUTSIDE_PATH};
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
         if (path_is_within(kept[i], directory))
             return false;
-    return links->may_cover && links->waiting.length < MAX_WAITING &&
-           !path_is_within(directory, "/proc");
+    return links->may_cover && !leads_to_directory(links->world->directories, directory) &&
+           links->waiting.length < MAX_WAITING && !path_is_within(directory, "/proc");
 }
 
 static void answer_readlink(Links *links, const Route *route, const char *target,

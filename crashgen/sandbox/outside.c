@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
+#include "crashgen/sandbox/route.h"
 #include "util/clock.h"
 
 /* The real file behind an inode. */
@@ -20,7 +21,7 @@ typedef struct {
 
 struct Outside {
     Tree *tree;
-    char *directory;
+    char **directories;
     GHashTable *sources; /* by inode */
     bool is_used;
     uint8_t *filled; /* by the last read */
@@ -38,11 +39,11 @@ static void source_free(void *pointer)
     g_free(source);
 }
 
-Outside *outside_new(Tree *tree, const char *directory)
+Outside *outside_new(Tree *tree, char **directories)
 {
     Outside *outside = g_new(Outside, 1);
     *outside = (Outside){.tree = tree,
-                         .directory = g_strdup(directory),
+                         .directories = g_strdupv(directories),
                          .sources = g_hash_table_new_full(NULL, NULL, NULL, source_free),
                          .is_used = true};
     return outside;
@@ -52,7 +53,7 @@ void outside_free(Outside *outside)
 {
     g_hash_table_unref(outside->sources);
     g_clear_error(&outside->failure);
-    g_free(outside->directory);
+    g_strfreev(outside->directories);
     g_free(outside);
 }
 
@@ -106,10 +107,10 @@ static void add_inode(Outside *outside, Ino ino, const char *path, const struct 
 static bool inspect(const Outside *outside, const char *path, struct stat *status)
 {
     /* The directory itself may be a mount that nobody serves. */
-    if (strcmp(path, outside->directory) != 0 && lstat(path, status) == 0)
+    if (!directory_holding(outside->directories, path) && lstat(path, status) == 0)
         return true;
     *status = (struct stat){.st_mode = S_IFDIR | 0755};
-    return path_is_within(outside->directory, path);
+    return leads_to_directory(outside->directories, path);
 }
 
 static bool stores_nothing(const struct stat *status)
@@ -130,7 +131,7 @@ static void load_entry(Outside *outside, Ino dir, Source *parent, const char *na
     if (!inspect(outside, path, &status))
         return;
     g_autofree char *target = NULL;
-    if (strcmp(path, outside->directory) == 0 || stores_nothing(&status)) {
+    if (directory_holding(outside->directories, path) || stores_nothing(&status)) {
         target = g_strdup(path);
     } else if (S_ISLNK(status.st_mode)) {
         target = g_file_read_link(path, NULL);

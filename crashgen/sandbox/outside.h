@@ -5,9 +5,10 @@
 
 typedef struct Outside Outside;
 
-/* Fills `tree`, which must outlive it. In the copy, `directory` is a link to that same path, and so
- * are the devices that store nothing, such as /dev/null: these stand for the real thing. */
-Outside *outside_new(Tree *tree, const char *directory);
+/* Fills `tree`, which must outlive it. In the copy, each of `directories` is a link to that same
+ * path, and so are the devices that store nothing, such as /dev/null: these stand for the real
+ * thing. */
+Outside *outside_new(Tree *tree, char **directories);
 void outside_free(Outside *outside);
 
 /* Whether anything has been asked of it since it was begun. */

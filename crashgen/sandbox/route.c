@@ -18,10 +18,24 @@ char *region_read_link(const Region *region, Ino link)
     return inode_text(inode);
 }
 
-static Ino region_find(const Region *region, const char *path)
+const char *directory_holding(char *const *directories, const char *path)
+{
+    while (*directories && !path_is_within(path, *directories))
+        directories++;
+    return *directories;
+}
+
+bool leads_to_directory(char *const *directories, const char *path)
+{
+    while (*directories && !path_is_within(*directories, path))
+        directories++;
+    return *directories != NULL;
+}
+
+static Ino region_find(const Region *region, Ino root, const char *path)
 {
     g_auto(GStrv) names = g_strsplit(path + 1, "/", -1);
-    Ino ino = INO_ROOT;
+    Ino ino = root;
     for (char **name = names; *name && ino; name++) {
         region->observe(region->context, &(Read){.kind = READ_ENTRY, .ino = ino, .name = *name});
         ino = tree_lookup(region->tree, ino, *name);
@@ -96,23 +110,27 @@ static RouteKind walk_on(const World *world, Walk *walk)
 {
     for (int links = 0; links < MAX_LINKS;) {
         /* Further links in the state are asked for in their turn. */
-        if (path_is_within(walk->at->str, world->directory) && !may_climb(walk->rest->str))
+        if (directory_holding(world->directories, walk->at->str) && !may_climb(walk->rest->str))
             return walk->has_strayed ? ROUTE_TO_REAL : ROUTE_STAYS;
         if (is_callers_own(walk))
             return ROUTE_TO_REAL;
         if (!walk->rest->len)
             return ROUTE_TO_DIRECTORY;
-        if (!take_step(walk) || path_is_within(world->directory, walk->at->str))
+        if (!take_step(walk) || leads_to_directory(world->directories, walk->at->str))
             continue;
         const char *path = walk->at->str;
-        const bool is_inside = path_is_within(path, world->directory);
+        const char *volume = directory_holding(world->directories, path);
+        const bool is_inside = volume != NULL;
         walk->has_strayed |= !is_inside;
         if (strcmp(path, OUTSIDE_PATH) == 0) {
             g_string_truncate(walk->at, 0);
             continue;
         }
         const Region *region = is_inside ? &world->state : &world->outside;
-        const Ino ino = region_find(region, path + (is_inside ? strlen(world->directory) : 0));
+        const Ino root = is_inside && volume != world->directories[0]
+                             ? tree_lookup(region->tree, INO_ROOT, volume)
+                             : INO_ROOT;
+        const Ino ino = region_find(region, root, path + (is_inside ? strlen(volume) : 0));
         const mode_t mode = ino ? tree_inode(region->tree, ino)->mode : 0;
         g_autofree char *target = S_ISLNK(mode) ? region_read_link(region, ino) : NULL;
         if (!is_inside && g_strcmp0(target, path) == 0) /* it stands for the real thing */
@@ -134,7 +152,8 @@ Route route_find(const World *world, const char *from, const char *target)
 {
     g_autoptr(GString) at = g_string_new(strcmp(from, "/") == 0 ? "" : from);
     g_autoptr(GString) rest = g_string_new(NULL);
-    Walk walk = {.at = at, .rest = rest, .has_strayed = !path_is_within(from, world->directory)};
+    Walk walk = {
+        .at = at, .rest = rest, .has_strayed = !directory_holding(world->directories, from)};
     follow(&walk, target);
     const RouteKind kind = walk_on(world, &walk);
     return (Route){.kind = kind,

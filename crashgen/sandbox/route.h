@@ -1,4 +1,4 @@
-/* Where a link leads, in a world that is the state at its directory and the copy of the real
+/* Where a link leads, in a world that is the state at its directories and the copy of the real
  * filesystem everywhere else. */
 #pragma once
 
@@ -12,9 +12,14 @@ typedef struct {
 } Region;
 
 typedef struct {
-    const char *directory;
+    char **directories; /* of the state's volumes */
     Region state, outside;
 } World;
+
+/* The one of `directories` that holds the path, or NULL. */
+const char *directory_holding(char *const *directories, const char *path);
+/* Whether the path is one of them, or lies above one. */
+bool leads_to_directory(char *const *directories, const char *path);
 
 typedef enum {
     ROUTE_STAYS,        /* it meets nothing but the state and the directories above it */

@@ -10,20 +10,20 @@
 
 enum { OUTPUT_HALF = 16 << 10 };
 
-/* One of the launcher's mounts. */
+/* A tree that the launcher has mounted. */
 typedef struct {
     Sandbox *sandbox;
     Fd scratch;
     Backend *backend;
-    Fs *fs;
+    Fs *mounts[MAX_VOLUMES];
+    guint count;
     Rights rights;
     const Region *region;
-} Volume;
+} Store;
 
 struct Sandbox {
-    char *directory;
     Launcher launcher;
-    Volume state, copy; /* the copy is of what lies outside the state */
+    Store state, copy; /* the copy is of what lies outside the state */
     Outside *outside;
     World world;
     Links *links;
@@ -37,7 +37,7 @@ struct Sandbox {
 
 static void on_read_of_state(void *context, const Read *read)
 {
-    const Sandbox *sandbox = ((const Volume *)context)->sandbox;
+    const Sandbox *sandbox = ((const Store *)context)->sandbox;
     if (!sandbox->run)
         return;
     /* The launcher's own lookups only lead to the working directory. */
@@ -50,53 +50,67 @@ static void on_read_of_state(void *context, const Read *read)
 
 static void on_read_of_copy(void *context, const Read *read)
 {
-    outside_load(((const Volume *)context)->sandbox->outside, read);
+    outside_load(((const Store *)context)->sandbox->outside, read);
 }
 
 static void show_as_own(void *context, struct stat *status)
 {
-    rights_show_as_own(&((const Volume *)context)->rights, status);
+    rights_show_as_own(&((const Store *)context)->rights, status);
 }
 
 static void on_read_link(void *context, Ino ino, uint32_t pid, Reply *reply)
 {
-    const Volume *volume = context;
-    links_answer(volume->sandbox->links, volume->region, ino, pid, reply);
+    const Store *store = context;
+    links_answer(store->sandbox->links, store->region, ino, pid, reply);
+}
+
+static bool defer(void *context, const Arrival *arrival)
+{
+    const Store *store = context;
+    const Sandbox *sandbox = store->sandbox;
+    return sandbox->run && sandbox->recorder && store == &sandbox->state &&
+           recorder_defer(sandbox->recorder, arrival);
 }
 
 /* Takes the device, if all goes well. */
-static bool serve_device(Volume *volume, ReadObserver *observe, Region *region, Fd *device,
-                         GError **error)
+static bool serve_device(Store *store, Ino root, Fd *device, GError **error)
 {
-    volume->fs = fs_new(volume->backend, INO_ROOT, error);
-    if (!volume->fs)
+    Fs *fs = fs_new(store->backend, root, error);
+    if (!fs)
         return false;
-    *region = (Region){.tree = &volume->backend->tree, .observe = observe, .context = volume};
-    volume->region = region;
-    fs_set_hooks(volume->fs,
+    store->mounts[store->count++] = fs;
+    fs_set_hooks(fs,
                  (FsHooks){
-                     .observe = observe,
-                     .amend_status = volume->sandbox->launcher.knows_one_user ? show_as_own : NULL,
+                     .observe = store->region->observe,
+                     .amend_status = store->sandbox->launcher.knows_one_user ? show_as_own : NULL,
                      .read_link = on_read_link,
-                     .context = volume,
+                     .defer = defer,
+                     .context = store,
                  });
-    if (!fs_adopt(volume->fs, *device, error))
+    if (!fs_adopt(fs, *device, error))
         return false;
     *device = -1;
     return true;
 }
 
-static void volume_clear(Volume *volume)
+static void store_clear(Store *store)
 {
-    g_clear_pointer(&volume->fs, fs_free);
-    g_clear_pointer(&volume->backend, backend_free);
-    fd_close(&volume->scratch);
-    rights_clear(&volume->rights);
+    while (store->count)
+        fs_free(store->mounts[--store->count]);
+    g_clear_pointer(&store->backend, backend_free);
+    fd_close(&store->scratch);
+    rights_clear(&store->rights);
+}
+
+static void describe(Store *store, ReadObserver *observe, Region *region)
+{
+    *region = (Region){.tree = &store->backend->tree, .observe = observe, .context = store};
+    store->region = region;
 }
 
 static bool make_backends(Sandbox *sandbox, bool is_recorded, GError **error)
 {
-    Volume *state = &sandbox->state, *copy = &sandbox->copy;
+    Store *state = &sandbox->state, *copy = &sandbox->copy;
     state->scratch = file_open_scratch(error);
     copy->scratch = state->scratch < 0 ? -1 : file_open_scratch(error);
     if (copy->scratch < 0)
@@ -106,14 +120,16 @@ static bool make_backends(Sandbox *sandbox, bool is_recorded, GError **error)
     state->backend =
         is_recorded ? recorder_backend(sandbox->recorder) : plain_backend_new(state->scratch);
     copy->backend = plain_backend_new(copy->scratch);
-    sandbox->outside = outside_new(&copy->backend->tree, sandbox->directory);
+    sandbox->outside = outside_new(&copy->backend->tree, sandbox->world.directories);
+    describe(state, on_read_of_state, &sandbox->world.state);
+    describe(copy, on_read_of_copy, &sandbox->world.outside);
     return true;
 }
 
 typedef struct {
     Launcher *launcher;
     LauncherOptions options;
-    Fd devices[2];
+    Fd devices[MAX_VOLUMES + 1];
     bool ok;
     GError **error;
 } Launch;
@@ -128,39 +144,55 @@ static bool start_launcher(Sandbox *sandbox, const SandboxOptions *options, GErr
 {
     Launch start = {
         .launcher = &sandbox->launcher,
-        .options = {.directories = (const char *[]){options->directory, NULL},
+        .options = {.directories = (const char *const *)sandbox->world.directories,
                     .command = options->command,
                     .helper = options->helper,
                     .shares_network = options->shares_network,
                     .has_roots_rights = sandbox->state.rights.uid == 0},
-        .devices = {-1, -1},
         .error = error,
     };
+    const GArray *volumes = options->trace->volumes;
+    for (guint i = 0; i <= volumes->len; i++)
+        start.devices[i] = -1;
     if (options->is_recorded)
         sandbox->watch = call_watch_new(launch, &start);
     else
         launch(&start);
-    World *world = &sandbox->world;
-    const bool ok =
-        start.ok &&
-        serve_device(&sandbox->state, on_read_of_state, &world->state, &start.devices[0], error) &&
-        serve_device(&sandbox->copy, on_read_of_copy, &world->outside, &start.devices[1], error);
-    fd_close(&start.devices[0]);
-    fd_close(&start.devices[1]);
+    bool ok =
+        start.ok && serve_device(&sandbox->copy, INO_ROOT, &start.devices[volumes->len], error);
+    for (guint i = 0; ok && i < volumes->len; i++)
+        ok = serve_device(&sandbox->state, g_array_index(volumes, TraceVolume, i).root,
+                          &start.devices[i], error);
+    for (guint i = 0; i <= volumes->len; i++)
+        fd_close(&start.devices[i]);
     return ok;
 }
 
-static void watch_syncs(Sandbox *sandbox)
+static void watch_syncs(Sandbox *sandbox, const GArray *volumes)
 {
-    struct stat real = {0};
-    stat(sandbox->directory, &real);
-    g_autofree char *inside =
-        g_strdup_printf("/proc/%d/root%s", sandbox->launcher.pid, sandbox->directory);
-    recorder_add_volume(sandbox->recorder, (Mounted){.root = INO_ROOT,
-                                                     .path = inside,
-                                                     .real_device = real.st_dev,
-                                                     .real = sandbox->state.scratch});
+    for (guint i = 0; i < volumes->len; i++) {
+        const char *directory = sandbox->world.directories[i];
+        struct stat real = {0};
+        stat(directory, &real);
+        g_autofree char *inside =
+            g_strdup_printf("/proc/%d/root%s", sandbox->launcher.pid, directory);
+        recorder_add_volume(sandbox->recorder,
+                            (Mounted){.root = g_array_index(volumes, TraceVolume, i).root,
+                                      .path = inside,
+                                      .real_device = real.st_dev,
+                                      .real = sandbox->state.scratch});
+    }
     call_watch_attach(sandbox->watch, sandbox->recorder);
+}
+
+static char **list_directories(const SandboxOptions *options)
+{
+    const GArray *volumes = options->trace->volumes;
+    char **directories = g_new0(char *, volumes->len + 1);
+    for (guint i = 0; i < volumes->len; i++)
+        directories[i] =
+            g_strdup(i ? g_array_index(volumes, TraceVolume, i).path : options->directory);
+    return directories;
 }
 
 Sandbox *sandbox_new(const SandboxOptions *options, GError **error)
@@ -172,12 +204,11 @@ Sandbox *sandbox_new(const SandboxOptions *options, GError **error)
     }
     Sandbox *sandbox = g_new(Sandbox, 1);
     *sandbox = (Sandbox){
-        .directory = g_strdup(options->directory),
+        .world.directories = list_directories(options),
         .launcher = LAUNCHER_NONE,
         .state = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_workload(options->trace)},
         .copy = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_this_process()},
     };
-    sandbox->world.directory = sandbox->directory;
     sandbox->links = links_new(&sandbox->world, &sandbox->launcher);
     if (!make_backends(sandbox, options->is_recorded, error) ||
         !start_launcher(sandbox, options, error)) {
@@ -185,23 +216,25 @@ Sandbox *sandbox_new(const SandboxOptions *options, GError **error)
         return NULL;
     }
     if (options->is_recorded)
-        watch_syncs(sandbox);
+        watch_syncs(sandbox, options->trace->volumes);
     return sandbox;
 }
 
 void sandbox_free(Sandbox *sandbox)
 {
     links_free(sandbox->links);
-    if (sandbox->watch && sandbox->state.fs)
-        fs_disconnect(sandbox->state.fs); /* the watcher may be waiting for it */
+    for (guint i = 0; sandbox->watch && i < sandbox->state.count; i++)
+        fs_disconnect(sandbox->state.mounts[i]); /* the watcher may be waiting for it */
     g_clear_pointer(&sandbox->watch, call_watch_free);
-    if (sandbox->recorder)
+    if (sandbox->recorder) {
+        recorder_release_mounts(sandbox->recorder);
         recorder_drain(sandbox->recorder);
-    volume_clear(&sandbox->state);
-    volume_clear(&sandbox->copy);
+    }
+    store_clear(&sandbox->state);
+    store_clear(&sandbox->copy);
     g_clear_pointer(&sandbox->outside, outside_free);
     launcher_stop(&sandbox->launcher);
-    g_free(sandbox->directory);
+    g_strfreev(sandbox->world.directories);
     g_free(sandbox);
 }
 
@@ -237,31 +270,43 @@ static bool hear_launcher(Sandbox *sandbox, bool *has_ended, GError **error)
 
 static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, GError **error)
 {
-    enum { STATE, COPY, OUTPUT, LAUNCHER, INTERRUPT };
+    enum { OUTPUT, LAUNCHER, INTERRUPT, RECORDER, COPY, STATE };
     const Launcher *launcher = &sandbox->launcher;
+    const Store *state = &sandbox->state;
     SandboxRun *run = sandbox->run;
-    struct pollfd events[] = {
-        [STATE] = {.fd = fs_device(sandbox->state.fs), .events = POLLIN},
-        [COPY] = {.fd = fs_device(sandbox->copy.fs), .events = POLLIN},
+    struct pollfd events[STATE + MAX_VOLUMES] = {
         [OUTPUT] = {.fd = launcher->output, .events = POLLIN},
         [LAUNCHER] = {.fd = launcher->socket, .events = POLLIN},
         [INTERRUPT] = {.fd = interrupt_fd(), .events = POLLIN},
+        [RECORDER] = {.fd = -1, .events = POLLIN},
+        [COPY] = {.fd = fs_device(sandbox->copy.mounts[0]), .events = POLLIN},
     };
+    for (guint i = 0; i < state->count; i++)
+        events[STATE + i] = (struct pollfd){.fd = fs_device(state->mounts[i]), .events = POLLIN};
     const int64_t deadline = g_get_monotonic_time() + timeout;
-    for (bool has_ended = false; !has_ended;) {
+    Wakeup wakeup = {.fd = -1, .patience = -1};
+    for (bool has_ended = false; !has_ended || wakeup.patience >= 0;) {
         if (interrupt_signal()) /* the launcher ends the run when the sandbox is freed */
             return fail(error, "interrupted");
         const int64_t left = deadline - g_get_monotonic_time();
-        if (left <= 0 && !run->has_timed_out) {
+        if (left <= 0 && !run->has_timed_out && !has_ended) {
             launcher_kill(launcher);
             run->has_timed_out = true;
         }
-        const int patience = run->has_timed_out ? -1 : (int)MIN(left / 1000 + 1, 60000);
-        if (poll(events, G_N_ELEMENTS(events), patience) <= 0)
+        const int patience = left <= 0 ? -1 : (int)MIN(left / 1000 + 1, 60000);
+        events[RECORDER].fd = wakeup.fd;
+        if (poll(events, STATE + state->count, wakeup.patience >= 0 ? wakeup.patience : patience) <
+            0)
             continue;
-        if ((events[STATE].revents && fs_serve_one(sandbox->state.fs) == SERVED_UNMOUNTED) ||
-            (events[COPY].revents && fs_serve_one(sandbox->copy.fs) == SERVED_UNMOUNTED))
-            return fail(error, "the checker unmounted the crash state");
+        bool is_drained = true;
+        for (guint i = COPY; i < STATE + state->count; i++) {
+            Fs *fs = i == COPY ? sandbox->copy.mounts[0] : state->mounts[i - STATE];
+            if (events[i].revents && fs_serve_one(fs) == SERVED_UNMOUNTED)
+                return fail(error, "the checker unmounted the crash state");
+            is_drained &= !events[i].revents;
+        }
+        if (sandbox->recorder)
+            wakeup = recorder_advance(sandbox->recorder, is_drained);
         if (events[OUTPUT].revents)
             collect_output(launcher->output, run->output);
         if (events[LAUNCHER].revents && !hear_launcher(sandbox, &has_ended, error))
@@ -272,10 +317,14 @@ static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, GError **error)
 
 static bool finish_run(Sandbox *sandbox, GError **error)
 {
-    /* Readahead may outlast its process, but must not outlast the tree. */
-    while (collect_output(sandbox->launcher.output, sandbox->run->output) ||
-           fs_serve_one(sandbox->state.fs) == SERVED_ONE) {
+    while (collect_output(sandbox->launcher.output, sandbox->run->output)) {
     }
+    if (sandbox->recorder)
+        recorder_release_mounts(sandbox->recorder);
+    /* Readahead may outlast its process, but must not outlast the tree. */
+    for (guint i = 0; i < sandbox->state.count; i++)
+        while (fs_serve_one(sandbox->state.mounts[i]) == SERVED_ONE) {
+        }
     errno = writer_failure(sandbox->state.backend->writer)
                 ?: writer_failure(sandbox->copy.backend->writer);
     if (errno)
@@ -290,7 +339,7 @@ static bool renew_copy(Sandbox *sandbox, GError **error)
     if (!outside_is_used(sandbox->outside))
         return true;
     g_auto(Tree) empty = tree_new();
-    if (!fs_switch_tree(sandbox->copy.fs, &empty, error))
+    if (!fs_switch_tree(sandbox->copy.mounts, 1, &empty, error))
         return false;
     outside_begin(sandbox->outside);
     return true;
@@ -299,7 +348,8 @@ static bool renew_copy(Sandbox *sandbox, GError **error)
 bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObserver *observe,
                  void *observer, SandboxRun *run, GError **error)
 {
-    if (!fs_switch_tree(sandbox->state.fs, tree, error) || !renew_copy(sandbox, error))
+    if (!fs_switch_tree(sandbox->state.mounts, sandbox->state.count, tree, error) ||
+        !renew_copy(sandbox, error))
         return false;
     if (sandbox->recorder)
         recorder_restart(sandbox->recorder);

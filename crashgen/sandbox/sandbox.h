@@ -15,7 +15,7 @@ typedef struct {
 } SandboxRun;
 
 typedef struct {
-    const char *directory; /* resolved; it need not exist */
+    const char *directory; /* of the first volume; resolved, and it need not exist */
     const char *command;
     const char *helper;  /* NULL, or the name of one that gets `command` in place of the shell */
     const Trace *trace;  /* that the trees come from: it tells whose files they are */

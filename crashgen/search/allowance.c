@@ -54,6 +54,8 @@ Allowance model_allows(const Model *model, const Effects *effects, Cursor *curso
     /* A digest does not show times. */
     if (losses_have_times(effects, state->losses) && !losses_have_times(effects, completed))
         return ALLOWS_NOT;
+    if (!plan_has_cut(plan, state->cut))
+        return ALLOWS_NOT;
     compare(&hunt, state->cut, g_array_ref(completed));
     while (search.first_cut > MAX(0, state->cut - MAX_DISTANCE) &&
            !promises_something(trace_op(effects->trace, search.first_cut)))

@@ -82,8 +82,8 @@ CacheEntry *evaluator_learn(Evaluator *evaluator, const State *state, Verdict *v
     evaluator->runs += !verdict->is_reused;
     verdict->symptom = symptom_of(evaluator->symptoms, verdict);
     entry->is_repeated &= entry->verdict.symptom == verdict->symptom;
- verdict_clear(&entry->verdict);
- entry->verdict = verdict->kind ? verdict_copy(verdict) : (Verdict){0};
+    verdict_clear(&entry->verdict);
+    entry->verdict = verdict->kind ? verdict_copy(verdict) : (Verdict){0};
     entry->has_verdict = true;
     return entry;
 }
@@ -121,12 +121,30 @@ bool evaluator_check_for(Evaluator *evaluator, const State *state, const char *s
     }
 }
 
+/* With nothing lost. That tells a checker that works from one that fails on anything. */
+static bool passes_earlier(Evaluator *evaluator)
+{
+    const Seq last = evaluator->plan->trace->last;
+    for (Seq step = 1, cut = last; cut > 0; step *= 2) {
+        cut = MAX(0, last - step);
+        g_autoptr(State) state = state_new(evaluator->plan->effects, &evaluator->cursor, cut, ARRAY_NEW(Loss));
+        g_auto(Verdict) verdict = {0};
+        if (evaluator_check_afresh(evaluator, state, &verdict, NULL) && !verdict.kind) {
+            symptom_reader_add_pass(evaluator->symptoms, verdict.output);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool evaluator_check_final(Evaluator *evaluator, Verdict *verdict, GError **error)
 {
     g_autoptr(State) state = state_new(evaluator->plan->effects, &evaluator->cursor,
                                        evaluator->plan->trace->last, ARRAY_NEW(Loss));
     if (!evaluator->checker->check(evaluator->checker, state, CHECK_MAY_REUSE, verdict, error))
         return false;
+    if (verdict->kind && evaluator->plan->trace->flags & INFO_HAS_FAILURES && passes_earlier(evaluator))
+        return true;
     symptom_reader_add_pass(evaluator->symptoms, verdict->output);
     return !verdict->kind ||
            fail(error,

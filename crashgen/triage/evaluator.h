@@ -54,7 +54,8 @@ bool evaluator_check_for(Evaluator *evaluator, const State *state, const char *s
                          Verdict *verdict, GError **error);
 
 /* Checks the final state with nothing lost, which must come first. If that fails no other verdict
- * means anything, so it is an error. Its output shows the symptom reader what a pass looks like. */
+ * means anything, so it is an error, unless --fail can have caused it. Its output shows the symptom
+ * reader what a pass looks like. */
 bool evaluator_check_final(Evaluator *evaluator, Verdict *verdict, GError **error);
 
 typedef enum {

@@ -115,20 +115,22 @@ static bool forget_cached_tree(Fs *fs)
     return result == 0 || result == -ENOENT;
 }
 
-bool fs_switch_tree(Fs *fs, const Tree *tree, GError **error)
+bool fs_switch_tree(Fs *const *volumes, guint count, const Tree *tree, GError **error)
 {
-    Served served;
-    while ((served = fs_serve_one(fs)) == SERVED_ONE) {
+    for (guint i = 0; i < count; i++) {
+        Served served;
+        while ((served = fs_serve_one(volumes[i])) == SERVED_ONE) {
+        }
+        if (served == SERVED_UNMOUNTED)
+            return fail(error, "the crash state was unmounted");
+        if (!forget_cached_tree(volumes[i]))
+            return fail_errno(error, "cannot clear the kernel's cache of a crash state");
+        volumes[i]->epoch++;
     }
-    if (served == SERVED_UNMOUNTED)
-        return fail(error, "the crash state was unmounted");
-    if (!forget_cached_tree(fs))
-        return fail_errno(error, "cannot clear the kernel's cache of a crash state");
-    Backend *backend = fs->backend;
+    Backend *backend = volumes[0]->backend;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&backend->mutex);
     tree_clear(&backend->tree);
     backend->tree = tree_fork(tree);
-    fs->epoch++;
     errno = writer_rewind(backend->writer);
     return errno == 0 || fail_errno(error, "cannot empty a scratch file");
 }

@@ -88,8 +88,8 @@ void fs_disconnect(Fs *fs);
 Served fs_serve_one(Fs *fs);
 Fd fs_device(const Fs *fs);
 
-/* Serves a fork of `tree` from now on. No process may be using the mount. */
-bool fs_switch_tree(Fs *fs, const Tree *tree, GError **error);
+/* These, all of one backend, serve a fork of `tree` from now on. No process may be using them. */
+bool fs_switch_tree(Fs *const *volumes, guint count, const Tree *tree, GError **error);
 
 /* Whether one of ours is mounted on this resolved path. */
 bool fs_is_mounted(const char *directory);

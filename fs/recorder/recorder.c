@@ -317,6 +317,17 @@ static void mounted_clear(void *volume)
     g_free(((Mounted *)volume)->link);
 }
 
+static void make_gate(Recorder *recorder)
+{
+    recorder->mappings = mappings_new(recorder->volumes);
+    recorder->gate = gate_new((GateOwner){.backend = &recorder->backend,
+                                          .volumes = recorder->volumes,
+                                          .mappings = recorder->mappings,
+                                          .synced = on_canary_sync,
+                                          .missed = on_missed,
+                                          .context = recorder});
+}
+
 Recorder *recorder_new(Fd storage, const RecorderOptions *options)
 {
     static const BackendMethods methods = {.change = on_change,
@@ -342,13 +353,7 @@ Recorder *recorder_new(Fd storage, const RecorderOptions *options)
     g_array_set_clear_func(recorder->volumes, mounted_clear);
     backend_init(&recorder->backend, &methods, storage);
     recorder->backend.wants_file_opens = options->faults != NULL;
-    recorder->mappings = mappings_new(recorder->volumes);
-    recorder->gate = gate_new((GateOwner){.backend = &recorder->backend,
-                                          .volumes = recorder->volumes,
-                                          .mappings = recorder->mappings,
-                                          .synced = on_canary_sync,
-                                          .missed = on_missed,
-                                          .context = recorder});
+    make_gate(recorder);
     return recorder;
 }
 
@@ -469,7 +474,11 @@ static void repeat_gap(void *sentence, void *kind, void *writer)
 
 void recorder_restart(Recorder *recorder)
 {
+    recorder_release_mounts(recorder);
     LOCK(recorder);
+    gate_free(recorder->gate);
+    mappings_free(recorder->mappings);
+    make_gate(recorder);
     g_hash_table_remove_all(recorder->synced_writes);
     g_hash_table_foreach(recorder->gaps, repeat_gap, recorder->backend.writer);
     memset(recorder->growth, 0, sizeof recorder->growth);

@@ -110,6 +110,9 @@ static void explain_cut(Explainer *explainer)
     if (is_again)
         say(explainer, "the checker recovers from that state (outcome %" PRId64 "), and",
             explainer->rebuilt->parent->outcome->id);
+    const Seq killed = explainer->trace->killed_after;
+    if (killed && explainer->state->cut > killed)
+        say_op(explainer, "the workload is killed after ", killed, "; the checker recovers, and");
     if (explainer->state->cut)
         say_op(explainer, "the power fails after ", explainer->state->cut, "");
     else
@@ -234,9 +237,8 @@ static void explain_losses(Explainer *explainer, const GArray *roots)
     if (ops->len > shown)
         say(explainer, "and %u more%s, listed in the view `lost`", ops->len - shown,
             roots->len == shown ? " that cannot persist without it" : "");
-    if (ops->len && !explainer->trace->sees_sync)
-        say(explainer,
-            "(`mount` cannot see sync or syncfs: if the program relies on those, use `record`)");
+    ARRAY_EACH (const Gap, gap, explainer->trace->gaps)
+        say(explainer, "(%s)", gap->sentence);
 }
 
 static void add_name(GString **list, const char *name)

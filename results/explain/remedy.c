@@ -28,27 +28,6 @@ static void say(const Advice *advice, const char *before, Ino ino, const char *a
     g_string_append_printf(advice->text, "%s%s%s", before, path ?: "(since removed)", after);
 }
 
-/* A trace does not say which writes were stores through a mapping. But those arrive as whole pages,
- * cut off at the end of the file, and never make it grow. */
-static bool could_be_mapped_store(const Advice *advice)
-{
-    const Op *op = advice->op;
-    if (op->kind != OP_WRITE || op->offset % BLOCK_BYTES)
-        return false;
-    g_auto(Cursor) cursor = cursor_new(advice->plan->trace);
-    const uint64_t size = tree_inode(cursor_seek(&cursor, advice->seq - 1), op->ino)->size;
-    return op_range(op).to == size || (op_range(op).to < size && op->length % BLOCK_BYTES == 0);
-}
-
-static bool is_ever_msynced(const Advice *advice)
-{
-    const Trace *trace = advice->plan->trace;
-    for (Seq seq = 1; seq <= trace->last; seq++)
-        if (trace_op(trace, seq)->kind == OP_MSYNC && trace_op(trace, seq)->ino == advice->op->ino)
-            return true;
-    return false;
-}
-
 static void advise_on_file(const Advice *advice, const char *lead)
 {
     g_string_append(advice->text, lead);
@@ -81,11 +60,8 @@ static void advise_on_name(const Advice *advice)
 
 static void advise_on_inode(const Advice *advice)
 {
-    const bool msync_cures = could_be_mapped_store(advice) && suffice(advice, SYNC_RANGE);
-    const bool is_mapped = msync_cures && is_ever_msynced(advice);
-    advise_on_file(advice, is_mapped ? "an msync (MS_SYNC) of that range, or " : "");
-    if (msync_cures && !is_mapped)
-        g_string_append(advice->text, ", or an msync (MS_SYNC) of that range if it is mapped");
+    const bool msync_cures = op_is_mapped_write(advice->op) && suffice(advice, SYNC_RANGE);
+    advise_on_file(advice, msync_cures ? "an msync (MS_SYNC) of that range, or " : "");
 }
 
 char *remedy_for(const Plan *plan, const State *state, EffectId lost)

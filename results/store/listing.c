@@ -41,6 +41,7 @@ json_t *results_list_campaigns(Results *results, GError **error)
         "  min(id) OVER (PARTITION BY model) AS of_model FROM campaigns) "
         "SELECT id, started, " SHORT_WORKLOAD ", policy, model, seed, operations, syncs, states, "
         "  checker_runs, failed, exhaustive, seconds, "
+        "  (SELECT group_concat(gap, '; ') FROM gaps WHERE campaign = id) AS gaps, "
         "  dense_rank() OVER (ORDER BY of_workload, of_policy) AS line, "
         "  dense_rank() OVER (ORDER BY of_model) AS \"column\" "
         "FROM firsts ORDER BY id";

@@ -13,6 +13,7 @@ WHERE old IN (SELECT old FROM trace_map WHERE NOT EXISTS (SELECT 1 FROM main.ope
 
 INSERT OR IGNORE INTO main.campaign_trace SELECT c.new, t.new FROM source.campaign_trace
 JOIN campaign_map AS c ON c.old = campaign JOIN trace_map AS t ON t.old = trace;
+INSERT OR IGNORE INTO main.campaign_gap SELECT new, gap FROM source.campaign_gap JOIN campaign_map ON old = campaign;
 
 -- Each state once for each symptom: as the results have it, or else as the first in the source.
 CREATE TEMP TABLE incoming AS

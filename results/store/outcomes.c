@@ -175,6 +175,9 @@ static void save_trace(const Store *store, const Trace *trace)
     g_hash_table_insert(store->trace_ids, (void *)trace, GSIZE_TO_POINTER(id));
     SQL(store->results, "INSERT OR IGNORE INTO campaign_trace VALUES (?, ?)", INTEGER(store->id),
         INTEGER(id));
+    ARRAY_EACH (const Gap, gap, trace->gaps)
+        SQL(store->results, "INSERT OR IGNORE INTO campaign_gap VALUES (?, ?)", INTEGER(store->id),
+            TEXT(gap->sentence));
 }
 
 static int64_t add_campaign(const Store *store)
@@ -246,7 +249,7 @@ static void discard(Sink *sink, bool starts_again)
         "DELETE FROM finding_row WHERE campaign = ?",
         "DELETE FROM campaign_shard WHERE campaign = ?",
         "DELETE FROM campaign_trace WHERE campaign = ?",
-
+        "DELETE FROM campaign_gap WHERE campaign = ?",
     };
     Store *store = (Store *)sink;
     empty_queues(store);

@@ -49,6 +49,11 @@ CREATE TABLE campaign_row (
     shares_network INTEGER NOT NULL,
     has_garbage INTEGER NOT NULL
 );
+CREATE TABLE campaign_gap ( -- what the recorder did not see
+    campaign INTEGER NOT NULL,
+    gap TEXT NOT NULL,
+    PRIMARY KEY (campaign, gap)
+) WITHOUT ROWID;
 CREATE TABLE campaign_shard (
     campaign INTEGER NOT NULL,
     shard INTEGER NOT NULL,
@@ -103,6 +108,8 @@ SELECT id, started, workload, policy, model, seed, operations, syncs, states,
     sum(checker_runs) AS checker_runs, failed, sum(exhaustive) = shards AS exhaustive,
     round(max(seconds), 3) AS seconds
 FROM campaign_row JOIN campaign_shard ON campaign = id GROUP BY id;
+
+CREATE VIEW gaps AS SELECT campaign, gap FROM campaign_gap;
 
 CREATE VIEW outcomes AS
 SELECT o.id AS id, o.campaign AS campaign, cut, digest,

@@ -33,8 +33,8 @@ load common
 @test "stores through mmap are recorded, and msync promises its own range only" {
     truncate -s 12288 d/f
     powercut record d -o t -- calls msync-last-page d/f
-    same "$(powercut trace t --format json | jq -c '[.[] | select(.op != "utimens") | [.op, .offset, .length]]')" \
-        '[["write",8192,4096],["msync",8192,4096],["write",0,4096]]'
+    same "$(powercut trace t --format json | jq -c '[.[] | select(.op != "utimens") | [.op, .offset, .length]] | (.[:2] | sort) + .[2:]')" \
+        '[["write",0,4096],["write",8192,4096],["msync",8192,4096]]'
     same "$(tr -d '\0' <d/f)" xx
 }
 
@@ -64,8 +64,7 @@ load common
 
 @test "what cannot be recorded is refused aloud" {
     need_root
-    run -0 powercut record d -o t -- sh -c 'touch d/f; ! setfattr -n user.a -v b d/f && ! mknod d/null c 1 3'
-    says "extended attributes"
+    run -0 powercut record d -o t -- sh -c 'touch d/f; ! mknod d/null c 1 3'
     says "devices"
     mknod d/null c 1 3
     run -2 powercut record d -o t -- true

@@ -41,6 +41,7 @@ typedef enum {
     RECORD_END,
     RECORD_SITE, /* the call stack numbered `site` is `name`; they come last, numbered from 1 */
     RECORD_GAP,  /* name: what the recorder did not see, as a sentence; mode: a GapKind */
+    RECORD_KILL, /* the workload was killed here, and what follows is a recovery */
 } RecordKind;
 
 typedef enum {
@@ -49,9 +50,9 @@ typedef enum {
 } GapKind;
 
 typedef enum {
-    INFO_SEES_SYNC = 1 << 0, /* sync and syncfs were watched */
-    INFO_DISCARDED = 1 << 1, /* the directory was not to be written back */
-    INFO_TEMPORARY = 1 << 2, /* the file is powercut's own, kept only until that is done */
+    INFO_SEES_SYNC = 1 << 0,    /* sync and syncfs were watched */
+    INFO_DISCARDED = 1 << 1,    /* the directory was not to be written back */
+    INFO_TEMPORARY = 1 << 2,    /* the file is powercut's own, kept only until that is done */
     INFO_HAS_FAILURES = 1 << 3, /* some operations were to be made to fail */
 } InfoFlags;
 

@@ -86,7 +86,11 @@ static bool accept_info(Trace *trace, const Op *info)
     trace->workload = info->new_name;
     trace->started = info->time;
     trace->flags = info->mode;
-    trace->sees_sync = info->mode & INFO_SEES_SYNC;
+    if (trace->version == 1 && !(info->mode & INFO_SEES_SYNC))
+        ARRAY_PUSH(
+            trace->gaps, Gap, .kind = GAP_PARTIAL,
+            .sentence =
+                "sync and syncfs were not seen, so record it again if the program relies on them");
     trace->recorder.is_known = trace->version > 1;
     trace->recorder.uid = info->uid;
     trace->recorder.gid = info->gid;
@@ -125,6 +129,9 @@ static bool accept_record(Reader *reader, unsigned kind, Op *op)
         ARRAY_PUSH(trace->gaps, Gap, .kind = op->mode ? GAP_UNRECORDED : GAP_PARTIAL,
                    .sentence = op->name);
         return true;
+    case RECORD_KILL:
+        trace->killed_after = trace->first + (Seq)trace->ops->len - 1;
+        return reader->has_started;
     case RECORD_END:
         trace->is_complete = true;
         return reader->has_started;
@@ -174,6 +181,7 @@ static bool read_records(Trace *trace, Extent extent, GError **error)
         if (trace->ops->len > MAX_OPERATIONS)
             return fail(error, "more than the limit of %d operations", MAX_OPERATIONS);
         trace->id = HASH_OF(trace->id, header.header_checksum, header.body_checksum);
+        trace->sound_size = (size_t)(reader.at - start);
     }
     trace->last = trace->first + (Seq)trace->ops->len - 1;
     return reader.has_started ||

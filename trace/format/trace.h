@@ -35,11 +35,12 @@ typedef struct {
     InfoFlags flags;
     Credentials recorder;
     int64_t started;
-    bool sees_sync;   /* sync and syncfs would have been recorded */
-    bool is_complete; /* the recorder was not killed */
-    char *damage;     /* NULL, or why it ends where it does though the file goes on */
-    Hash id;          /* of everything in the file */
-    Seq first, last;  /* `first` is that of the starting tree, and at most 1 */
+    bool is_complete;  /* the recorder was not killed */
+    char *damage;      /* NULL, or why it ends where it does though the file goes on */
+    Hash id;           /* of everything in the file */
+    Seq first, last;   /* `first` is that of the starting tree, and at most 1 */
+    Seq killed_after;  /* 0, or where a recovery takes over from the workload */
+    size_t sound_size; /* of the file, up to its last good record */
     Ino last_ino;
     uint32_t sync_count;
     uint64_t acks_size;
