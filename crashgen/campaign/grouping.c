@@ -40,6 +40,7 @@ static void report(const Grouping *self, const Example *example, Confirmed confi
         self->exploration->parent
             ? "in recovery: "
             : (self->exploration->evaluator->plan->trace->killed_after ? "after a kill: " : ""),
+        self->exploration->campaign->options->source.crashes_disk ? "on the disk: " : "",
         finding->summary, NULL);
     sink->add_finding(sink, &(FindingReport){.cause = finding->cause,
                                              .example = example->outcome,

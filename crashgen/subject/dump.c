@@ -20,7 +20,8 @@ static void append_line(GString *text, const char *line, size_t length)
     g_autofree char *shown =
         text_escape(line, (gssize)MIN(length, (size_t)LONGEST_DUMP_LINE), ESCAPE_KEEP_LINES);
     g_string_append(text, shown);
-    if (strlen(shown) != length || memcmp(shown, line, length) != 0)
+    /* A line that has \x of its own could pass for one with a byte escaped. */
+    if (length > LONGEST_DUMP_LINE || memmem(line, length, "\\x", 2))
         append_digest(g_string_append_c(text, ' '), line, length);
 }
 

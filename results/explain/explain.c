@@ -17,6 +17,7 @@ enum {
     SHOWN_LOSSES = 3,
     SHOWN_DIFFERENCES = 5,
     SHOWN_OUTPUT = 8,
+    SHOWN_TARGET_OUTPUT = 20,
     LINE_LIMIT = 400
 };
 
@@ -241,6 +242,17 @@ static void explain_losses(Explainer *explainer, const GArray *roots)
         say(explainer, "(%s)", gap->sentence);
 }
 
+/* The trace is of a disk, so no call of the program is in it. */
+static void explain_disk_losses(Explainer *explainer, const GArray *roots)
+{
+    begin(explainer, "Lost");
+    say(explainer, "all that %s had not yet written to the disk%s",
+        explainer->rebuilt->source.filesystem,
+        roots->len ? ", and of the writes since its last flush:" : "");
+    for (guint i = 0; i < roots->len && (explainer->is_full || i < SHOWN_LOSSES); i++)
+        say_op(explainer, "", g_array_index(roots, Seq, i), ", or a part of it");
+}
+
 static void add_name(GString **list, const char *name)
 {
     *list = *list ? g_string_append(g_string_append(*list, ", "), name) : g_string_new(name);
@@ -305,6 +317,13 @@ static GPtrArray *find_telling_lines(const Reconstruction *rebuilt)
     return symptom_telling_lines(reader, outcome->output, SHOWN_OUTPUT - 1);
 }
 
+static void say_telling(Explainer *explainer, const GPtrArray *telling, guint count)
+{
+    say_some(explainer, (char **)telling->pdata, telling->len, SHOWN_OUTPUT);
+    say(explainer, "[the %u of %u lines that best tell it from a pass; --full has all]",
+        telling->len, count);
+}
+
 static void explain_output(Explainer *explainer)
 {
     const StoredOutcome *outcome = explainer->rebuilt->outcome;
@@ -317,9 +336,23 @@ static void explain_output(Explainer *explainer)
         say_some(explainer, lines, count, SHOWN_OUTPUT);
         return;
     }
-    say_some(explainer, (char **)telling->pdata, telling->len, SHOWN_OUTPUT);
-    say(explainer, "[the %u of %u lines that best tell it from a pass; --full has all]",
-        telling->len, count);
+    say_telling(explainer, telling, count);
+}
+
+/* It is a sentence, and then a short diff or a long log. */
+static void explain_target_output(Explainer *explainer)
+{
+    const StoredOutcome *outcome = explainer->rebuilt->outcome;
+    g_auto(GStrv) lines = g_strsplit(g_strstrip(outcome->output), "\n", -1);
+    const guint count = g_strv_length(lines);
+    if (explainer->is_full || count <= SHOWN_TARGET_OUTPUT) {
+        say_some(explainer, lines, count, count);
+        return;
+    }
+    g_autoptr(GPtrArray) telling = find_telling_lines(explainer->rebuilt);
+    if (!telling->len || strcmp(telling->pdata[0], lines[0]) != 0)
+        g_ptr_array_insert(telling, 0, g_strdup(lines[0]));
+    say_telling(explainer, telling, count);
 }
 
 static void explain_verdict(Explainer *explainer, const char *results_path)
@@ -336,7 +369,10 @@ static void explain_verdict(Explainer *explainer, const char *results_path)
         say(explainer, "$ %.*s", LINE_LIMIT, outcome->argument ?: "");
     else
         say(explainer, "built in: %s", outcome->checker);
-    explain_output(explainer);
+    if (strcmp(outcome->checker, "target") == 0)
+        explain_target_output(explainer);
+    else
+        explain_output(explainer);
     begin(explainer, "Repro");
     g_autofree char *db = results_db_option(results_path);
     say(explainer, "powercut repro %" PRId64 "%s", outcome->id, db);
@@ -361,6 +397,10 @@ static void explain_cuts(Reconstruction *rebuilt, GArray *paragraphs, bool is_fu
     explain_cut(&explainer);
     if (!rebuilt->parent)
         explain_promises(&explainer, roots);
+    if (rebuilt->source.crashes_disk) {
+        explain_disk_losses(&explainer, roots);
+        return;
+    }
     if (is_last || roots->len)
         explain_losses(&explainer, roots);
     if (is_last && roots->len)
@@ -377,7 +417,8 @@ GArray *explain(Reconstruction *rebuilt, const char *results_path, bool is_full)
     g_array_set_clear_func(explainer.paragraphs, paragraph_clear);
     explain_outcome(&explainer);
     explain_cuts(rebuilt, explainer.paragraphs, is_full, true);
-    explain_models(&explainer);
+    if (!rebuilt->source.crashes_disk)
+        explain_models(&explainer);
     explain_verdict(&explainer, results_path);
     return explainer.paragraphs;
 }

@@ -207,12 +207,13 @@ END
     refuses 'never looked at the crash state' <<<$'steps: [touch n]\ndump: true\npromise: opens'
 }
 
-@test "a file saved on Windows works like a clean one" {
+@test "a file saved on Windows, or pasted from a page, works like a clean one" {
     counter "$NO_DIRECTORY_SYNC"
     { printf '\xef\xbb\xbf' && sed 's/$/\r/; s/^steps/Steps/' t.yaml; } >bom.yaml
     iconv -f UTF-8 -t UTF-16LE bom.yaml >wide.yaml
-    run -1 powercut test t.yaml bom.yaml wide.yaml
-    same "$(sql 'SELECT count(*), count(DISTINCT states), count(DISTINCT failed) FROM campaigns')" 3,1,1
+    sed $'s/ /\xc2\xa0/g' t.yaml >pasted.yaml
+    run -1 powercut test t.yaml bom.yaml wide.yaml pasted.yaml
+    same "$(sql 'SELECT count(*), count(DISTINCT states), count(DISTINCT failed) FROM campaigns')" 4,1,1
 }
 
 @test "the catalogue lists every file, and runs by name" {
@@ -235,6 +236,8 @@ END
         native-ext4,lost-commit,1
     run -1 powercut repro "$(first_finding)"
     says 'went back'
+    run -0 powercut show "$(first_finding)"
+    says 'all that ext4 had not yet written to the disk'
     run -2 powercut test t.yaml --native zfs
     says 'is not ext4, xfs or btrfs'
     run -2 powercut test t.yaml --native ext4 --model xfs

@@ -301,6 +301,9 @@ TargetFile *target_file_load(const char *path, GError **error)
     g_autoptr(GString) bytes = read_bytes(path, error);
     if (!bytes)
         return NULL;
+    /* Text that is pasted from a web page has no-break spaces, which neither YAML nor sh knows. */
+    if (g_utf8_validate(bytes->str, (gssize)bytes->len, NULL))
+        g_string_replace(bytes, "\u00a0", " ", 0);
     g_autoptr(TargetFile) file = g_new(TargetFile, 1);
     *file = (TargetFile){.path = g_strdup(path),
                          .name = name_of(path),
