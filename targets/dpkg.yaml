@@ -1,7 +1,7 @@
 # dpkg, which upgrades a package in a root of its own
 needs: [dpkg, dpkg-deb]
 prelude: |
-  run() { dpkg --root="$PWD/root" --log=/dev/null --force-not-root --force-bad-path "$@"; }
+  run() { dpkg --root="$PWD/root" --log=/dev/null --refuse-unsafe-io --force-not-root --force-bad-path "$@"; }
   build() {
     mkdir -p "$TMPDIR/$1/DEBIAN" "$TMPDIR/$1/opt" && seq "${1}000" >"$TMPDIR/$1/opt/both" && echo "$1" >"$TMPDIR/$1/opt/only$1" &&
       printf 'Package: p\nVersion: %s\nArchitecture: all\nMaintainer: A <a@example.invalid>\nDescription: p\n' "$1" >"$TMPDIR/$1/DEBIAN/control" &&
