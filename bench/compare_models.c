@@ -1,9 +1,10 @@
 /* compare_models FILESYSTEM REPLAYS CASE...
  *
  * Compares a filesystem's model with its kernel. A CASE is a litmus file, a scenario with its steps
- * between semicolons, or FIRST-LAST for the random workloads of those seeds. It prints every real
- * state that the model lacks, and exits with 1 if there is one. With SHOW set, it also prints the
- * real states (+) and those that only the model has (?). */
+ * between semicolons, or FIRST-LAST for the random workloads of those seeds; with a + after it, for
+ * those over two volumes, with extended attributes, nameless files and sync_file_range. It prints
+ * every real state that the model lacks, and exits with 1 if there is one. With SHOW set, it also
+ * prints the real states (+) and those that only the model has (?). */
 #include <err.h>
 #include <stdio.h>
 
@@ -81,12 +82,13 @@ int main(int count, char **words)
         g_autofree char *file = NULL;
         char *rest;
         const unsigned long first = strtoul(*word, &rest, 10),
-                            last = *rest == '-' ? strtoul(rest + 1, NULL, 10) : 0;
+                            last = *rest == '-' ? strtoul(rest + 1, &rest, 10) : 0;
         if (!last)
             compare(&comparison, *word,
                     g_file_get_contents(*word, &file, NULL, NULL) ? file : *word);
         for (unsigned long seed = first; last && seed <= last && !interrupt_signal(); seed++) {
-            g_autofree char *text = scenario_random((uint32_t)seed, 4 + (unsigned)seed % 5);
+            g_autofree char *text = (*rest == '+' ? scenario_random_features : scenario_random)(
+                (uint32_t)seed, 4 + (unsigned)seed % 5);
             compare(&comparison, text, text);
         }
     }

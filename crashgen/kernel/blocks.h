@@ -8,11 +8,21 @@
 #include "fs/record/builtin.h"
 #include "trace/disk/volume.h"
 
-#define IMAGE_NAME "image"
-/* In the filesystem: where the trace's tree is. */
-#define SUBJECT_NAME "subject"
+/* Each volume has an image of its own, in one directory, so that they share a clock. */
+char *image_name(guint volume);
 
-/* Makes the image in `directory`, holding the trace's starting tree. Returns what replays it. */
+/* The mounted images of a trace's volumes, in its order. */
+typedef struct {
+    guint count;
+    Fd roots[MAX_VOLUMES], subjects[MAX_VOLUMES];
+} MountedImages;
+
+/* MountedImages the next one. */
+bool images_mount(MountedImages *images, const VolumeOptions *volume, Fd image, GError **error);
+void images_unmount(MountedImages *images);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MountedImages, images_unmount)
+
+/* Makes the images in `directory`, holding the trace's starting tree. Returns what replays it. */
 Builtin *blocks_prepare(const char *directory, const VolumeOptions *volume, const Trace *trace,
                         GError **error);
 
@@ -24,6 +34,6 @@ typedef struct {
     Seq commit_before; /* all before this operation is synced for certain; 0 for none */
 } Background;
 
-/* Replays up to background->last. The image is left as it was. */
+/* Replays up to background->last. The images are left as they were. */
 Trace *blocks_record(Builtin *replayer, const char *directory, const Background *background,
                      GError **error);

@@ -58,13 +58,16 @@ static Seq last_cut_of(const ImageSearch *self, const State *image)
     return self->progress[cut];
 }
 
-static bool offer_at(ImageSearch *self, Fd subject, Seq cut)
+static bool offer_at(ImageSearch *self, const MountedImages *mounted, Seq cut)
 {
     KernelSearch *search = self->search;
     g_auto(Tree) tree = tree_fork(cursor_seek(self->cursor, cut));
     writer_rewind(self->writer);
-    if (!tree_import(&tree, self->writer, subject, NULL, &self->error))
-        return false;
+    const GArray *volumes = search->effects->trace->volumes;
+    for (guint i = 0; i < mounted->count; i++)
+        if (!tree_import_again(&tree, self->writer, g_array_index(volumes, TraceVolume, i).root,
+                               mounted->subjects[i], &self->error))
+            return false;
     g_autoptr(GBytes) patch = writer_contents(self->writer);
     if (!patch)
         return fail_errno(&self->error, "cannot read a scratch file");
@@ -77,7 +80,7 @@ static bool offer_at(ImageSearch *self, Fd subject, Seq cut)
 }
 
 /* One image is a state at several cuts. Those differ only if an ack or a sync lies between. */
-static bool offer_cuts(ImageSearch *self, Fd subject, Seq first, Seq last)
+static bool offer_cuts(ImageSearch *self, const MountedImages *mounted, Seq first, Seq last)
 {
     const Trace *trace = self->search->effects->trace;
     g_autoptr(GArray) cuts = ARRAY_NEW(Seq);
@@ -88,7 +91,7 @@ static bool offer_cuts(ImageSearch *self, Fd subject, Seq first, Seq last)
     const guint count = MIN(cuts->len, (guint)CUTS_PER_IMAGE);
     bool goes_on = true;
     for (guint i = 0; goes_on && i < count; i++)
-        goes_on = offer_at(self, subject,
+        goes_on = offer_at(self, mounted,
                            g_array_index(cuts, Seq, (cuts->len - 1) * i / MAX(count - 1, 1)));
     return goes_on;
 }
@@ -96,21 +99,24 @@ static bool offer_cuts(ImageSearch *self, Fd subject, Seq first, Seq last)
 static bool try_image(ImageSearch *self, const State *image)
 {
     KernelSearch *search = self->search;
-    g_auto(Fd) file = memfd_create("powercut-image", MFD_CLOEXEC);
-    if (file < 0 ||
-        !inode_export_sparse(
-            tree_inode(&image->tree, tree_lookup(&image->tree, INO_ROOT, IMAGE_NAME)), file))
-        return fail_errno(&self->error, "cannot hold a crash image in memory");
-    g_autoptr(GError) refusal = NULL;
-    g_auto(Fd) root = volume_mount(&search->volume, file, &refusal);
+    g_auto(MountedImages) mounted = {0};
     search->images++;
-    if (root < 0) {
-        if (search->unmountable++ == 0)
-            note("after a cut near operation %d: %s", self->progress[image->cut], refusal->message);
-        return true;
+    while (mounted.count < search->effects->trace->volumes->len) {
+        g_autofree char *name = image_name(mounted.count);
+        g_auto(Fd) file = memfd_create("powercut-image", MFD_CLOEXEC);
+        if (file < 0 ||
+            !inode_export_sparse(
+                tree_inode(&image->tree, tree_lookup(&image->tree, INO_ROOT, name)), file))
+            return fail_errno(&self->error, "cannot hold a crash image in memory");
+        g_autoptr(GError) refusal = NULL;
+        if (!images_mount(&mounted, &search->volume, file, &refusal)) {
+            if (search->unmountable++ == 0)
+                note("after a cut near operation %d: %s", self->progress[image->cut],
+                     refusal->message);
+            return true;
+        }
     }
-    g_auto(Fd) subject = openat(root, SUBJECT_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return offer_cuts(self, subject, self->progress[image->cut], last_cut_of(self, image));
+    return offer_cuts(self, &mounted, self->progress[image->cut], last_cut_of(self, image));
 }
 
 static Offer offer_image(void *context, Seq cut, GArray *losses)

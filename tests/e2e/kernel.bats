@@ -20,7 +20,7 @@ record_case() {
 @test "the models allow every state that their kernels show on random workloads" {
     need_kernels
     for filesystem in ext4 xfs btrfs; do
-        timeout 200 "$BUILD/bench/compare_models" $filesystem 2 1-20 >$filesystem.log 3>&- &
+        timeout 200 "$BUILD/bench/compare_models" $filesystem 2 1-14 1-6+ >$filesystem.log 3>&- &
         pids+=($!)
     done
     for pid in "${pids[@]}"; do wait "$pid" || { cat ./*.log && false; }; done
@@ -102,4 +102,28 @@ record_case() {
     powercut wal --policy recycle-marker --model process --schedules 1
     eventually no_loop_is_left
     same "$(ls tmp)" ""
+}
+
+@test "what sync_file_range wrote is durable after a later fsync on ext4, and on its replay, but not under posix" {
+    need_kernels
+    litmus setup "$SOURCE/bench/cases/writeback.litmus" d
+    powercut record d -o t -- litmus run "$SOURCE/bench/cases/writeback.litmus" d
+    TMPDIR=$WORK run -1 powercut check t --model posix,ext4,kernel-ext4 \
+        --check '! test -s "$POWERCUT_ACKS" || { grep -q A d/a && grep -q D d/c; }'
+    same "$(sql 'SELECT model FROM campaigns WHERE failed')" posix
+}
+
+@test "each volume is replayed on a filesystem of its own, and repro --into gathers them" {
+    need_kernels
+    mkdir other && ln -s "$WORK/other" d/wal
+    check='! test -s "$POWERCUT_ACKS" || test -s d/wal/f'
+    load='echo a >d/wal/f; echo b >d/g; sync -f "$0"; echo ok >>"$POWERCUT_ACKS"'
+    TMPDIR=$WORK powercut run d --discard --model kernel-ext4 --check "$check" -- sh -c "$load" d/wal/
+    TMPDIR=$WORK run -1 powercut run d --discard --model kernel-ext4 --check "$check" -- sh -c "$load" d
+    no_loop_is_left
+    run powercut repro "$(sql "SELECT max(id) FROM outcomes WHERE campaign = 1 AND cut =
+        (SELECT max(cut) FROM outcomes WHERE campaign = 1)")" --into copy
+    says "$WORK/other is in copy/.powercut-volume-2"
+    same "$(cat copy/wal/f)" a
+    same "$(ls other)" ""
 }

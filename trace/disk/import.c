@@ -282,3 +282,8 @@ Ino tree_import_volume(Tree *tree, Writer *writer, Fd directory, const char *pat
     }
     return import_root(tree, writer, op.ino, INO_NONE, directory, path, error) ? op.ino : INO_NONE;
 }
+
+bool tree_import_again(Tree *tree, Writer *writer, Ino volume, Fd directory, GError **error)
+{
+    return import_root(tree, writer, volume, tree->last_ino, directory, NULL, error);
+}
