@@ -127,9 +127,11 @@ static bool passes_earlier(Evaluator *evaluator)
     const Seq last = evaluator->plan->trace->last;
     for (Seq step = 1, cut = last; cut > 0; step *= 2) {
         cut = MAX(0, last - step);
-        g_autoptr(State) state = state_new(evaluator->plan->effects, &evaluator->cursor, cut, ARRAY_NEW(Loss));
+        g_autoptr(State) state =
+            state_new(evaluator->plan->effects, &evaluator->cursor, cut, ARRAY_NEW(Loss));
         g_auto(Verdict) verdict = {0};
-        if (evaluator_check_afresh(evaluator, state, &verdict, NULL) && !verdict.kind) {
+        if (evaluator->checker->check(evaluator->checker, state, CHECK_MAY_REUSE, &verdict, NULL) &&
+            !verdict.kind) {
             symptom_reader_add_pass(evaluator->symptoms, verdict.output);
             return true;
         }
@@ -143,7 +145,8 @@ bool evaluator_check_final(Evaluator *evaluator, Verdict *verdict, GError **erro
                                        evaluator->plan->trace->last, ARRAY_NEW(Loss));
     if (!evaluator->checker->check(evaluator->checker, state, CHECK_MAY_REUSE, verdict, error))
         return false;
-    if (verdict->kind && evaluator->plan->trace->flags & INFO_HAS_FAILURES && passes_earlier(evaluator))
+    if (verdict->kind && evaluator->plan->trace->flags & INFO_HAS_FAILURES &&
+        passes_earlier(evaluator))
         return true;
     symptom_reader_add_pass(evaluator->symptoms, verdict->output);
     return !verdict->kind ||

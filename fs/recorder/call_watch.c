@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <poll.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -19,6 +20,9 @@
 
 /* From Linux 5.19: no signal ends the wait of a call that we have heard of. */
 enum { FLAG_WAIT_KILLABLE_RECV = 1 << 5 };
+/* From Linux 6.6: the caller hands us its core. */
+enum { FLAG_SYNC_WAKE_UP = 1 };
+#define IOCTL_SET_FLAGS SECCOMP_IOW(4, uint64_t)
 
 struct CallWatch {
     void (*start)(void *context);
@@ -37,8 +41,10 @@ static unsigned short build_filter(struct sock_filter *code, size_t room)
         return 0;
     seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW);
     seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(sync_file_range), 0);
-    seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ptrace), 1, SCMP_A0(SCMP_CMP_EQ, PTRACE_ATTACH));
-    seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ptrace), 1, SCMP_A0(SCMP_CMP_EQ, PTRACE_SEIZE));
+    seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ptrace), 1,
+                     SCMP_A0(SCMP_CMP_EQ, PTRACE_ATTACH));
+    seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ptrace), 1,
+                     SCMP_A0(SCMP_CMP_EQ, PTRACE_SEIZE));
     if (seccomp_arch_native() == SCMP_ARCH_X86_64)
         seccomp_arch_add(filter, SCMP_ARCH_X86);
     const int result = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(sync), 0)
@@ -52,15 +58,19 @@ static Fd load_filter(const struct sock_fprog *program)
 {
     /* With no mitigation that would slow the program down. */
     const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    const long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | FLAG_WAIT_KILLABLE_RECV, program);
-    return (Fd)(listener < 0 && errno == EINVAL ? syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program) : listener);
+    const long listener =
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | FLAG_WAIT_KILLABLE_RECV, program);
+    return (Fd)(listener < 0 && errno == EINVAL
+                    ? syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program)
+                    : listener);
 }
 
 static void *start_filtered(void *context)
 {
     CallWatch *watch = context;
     struct sock_filter code[128];
-    const struct sock_fprog program = {.len = build_filter(code, G_N_ELEMENTS(code)), .filter = code};
+    const struct sock_fprog program = {.len = build_filter(code, G_N_ELEMENTS(code)),
+                                       .filter = code};
     watch->listener = load_filter(&program);
     if (watch->listener < 0 && errno == EACCES && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
         watch->listener = load_filter(&program); /* that is the price of a filter without root */
@@ -78,29 +88,40 @@ static int record_syncfs(Recorder *recorder, const struct seccomp_notif *call)
 {
     dev_t device = 0;
     uint64_t ino;
-    const bool is_known = proc_identify(call->pid, (int)call->data.args[0], &device, &ino) || errno == ENOENT;
+    const bool is_known =
+        proc_identify(call->pid, (int)call->data.args[0], &device, &ino) || errno == ENOENT;
     if (!is_known)
-        recorder_note_gap(recorder, GAP_PARTIAL, "a process did not let us see which filesystem it synced, so its syncfs counts for all");
+        recorder_note_gap(recorder, GAP_PARTIAL,
+                          "a process did not let us see which filesystem it synced, so its syncfs "
+                          "counts for all");
     int refusal = 0;
     ARRAY_EACH (const Mounted, volume, recorder_volumes(recorder))
         if (!refusal && (!is_known || device == volume->device || device == volume->real_device))
-            refusal = recorder_commit(recorder, (Op){.kind = OP_SYNCFS, .pid = call->pid, .ino = volume->root});
+            refusal = recorder_commit(
+                recorder, (Op){.kind = OP_SYNCFS, .pid = call->pid, .ino = volume->root});
     return refusal;
 }
 
 static int record_writeback(Recorder *recorder, const struct seccomp_notif *call)
 {
-    const uint32_t known = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    const uint32_t known =
+        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
     const uint64_t offset = call->data.args[1], length = call->data.args[2];
     const uint32_t flags = (uint32_t)call->data.args[3];
     dev_t device;
     uint64_t ino;
-    if (!flags || flags & ~known || offset >= MAX_FILE_SIZE || !proc_identify(call->pid, (int)call->data.args[0], &device, &ino))
+    if (!flags || flags & ~known || offset >= MAX_FILE_SIZE ||
+        !proc_identify(call->pid, (int)call->data.args[0], &device, &ino))
         return 0;
     ARRAY_EACH (const Mounted, volume, recorder_volumes(recorder))
         if (device == volume->device)
-            return recorder_commit(recorder, (Op){.kind = OP_SYNC_FILE_RANGE, .pid = call->pid, .ino = (Ino)ino, .mode = flags,
-                                                  .offset = offset, .length = MIN(length ?: MAX_FILE_SIZE, MAX_FILE_SIZE - offset)});
+            return recorder_commit(
+                recorder, (Op){.kind = OP_SYNC_FILE_RANGE,
+                               .pid = call->pid,
+                               .ino = (Ino)ino,
+                               .mode = flags,
+                               .offset = offset,
+                               .length = MIN(length ?: MAX_FILE_SIZE, MAX_FILE_SIZE - offset)});
     return 0;
 }
 
@@ -114,22 +135,31 @@ static int hear(Recorder *recorder, Restarter *restarter, const struct seccomp_n
     restarter_protect(restarter, call->pid);
     if (is_call(call, "sync"))
         return recorder_commit(recorder, (Op){.kind = OP_SYNC, .pid = call->pid, .ino = INO_ROOT});
-    return is_call(call, "syncfs") ? record_syncfs(recorder, call) : record_writeback(recorder, call);
+    return is_call(call, "syncfs") ? record_syncfs(recorder, call)
+                                   : record_writeback(recorder, call);
 }
 
 static void *watch_calls(void *context)
 {
     const CallWatch *watch = context;
     Restarter *restarter = restarter_new();
-    struct pollfd events[] = {{.fd = watch->listener, .events = POLLIN}, {.fd = watch->stop, .events = POLLIN}};
+    /* Until we have heard of a thread's first call, a signal can end it. So we hurry, if we may. */
+    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+                       &(struct sched_param){.sched_priority = 1});
+    ioctl(watch->listener, IOCTL_SET_FLAGS, (unsigned long)FLAG_SYNC_WAKE_UP);
+    struct pollfd events[] = {{.fd = watch->listener, .events = POLLIN},
+                              {.fd = watch->stop, .events = POLLIN}};
     while (!events[1].revents && !(events[0].revents & POLLHUP)) {
         struct seccomp_notif call = {0};
         if (poll(events, G_N_ELEMENTS(events), -1) < 0 || !(events[0].revents & POLLIN) ||
             ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
             continue;
         const int refusal = hear(watch->recorder, restarter, &call);
-        ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_SEND,
-              &(struct seccomp_notif_resp){.id = call.id, .error = -refusal, .flags = refusal ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+        ioctl(
+            watch->listener, SECCOMP_IOCTL_NOTIF_SEND,
+            &(struct seccomp_notif_resp){.id = call.id,
+                                         .error = -refusal,
+                                         .flags = refusal ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE});
     }
     restarter_free(restarter);
     return NULL;
@@ -157,7 +187,9 @@ void call_watch_attach(CallWatch *watch, Recorder *recorder)
     if (watch->listener >= 0)
         watch->thread = g_thread_new("powercut-calls", watch_calls, watch);
     else
-        recorder_note_gap(recorder, GAP_PARTIAL, "sync and syncfs were not seen, since seccomp is off or another program is listening");
+        recorder_note_gap(
+            recorder, GAP_PARTIAL,
+            "sync and syncfs were not seen, since seccomp is off or another program is listening");
 }
 
 void call_watch_free(CallWatch *watch)

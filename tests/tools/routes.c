@@ -1,0 +1,187 @@
+/* routes NAME [right|wrong]: small programs that reach the disk other than by write and fsync. Each
+ * works on d/f, and most come in a version that keeps its promise and one that does not. */
+#include <err.h>
+#include <fcntl.h>
+#include <liburing.h>
+#include <linux/aio_abi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PAGE = 4096, TWO_PAGES = 2 * PAGE };
+
+static void must(bool is_done, const char *what)
+{
+    if (!is_done)
+        err(1, "%s", what);
+}
+
+static int open_file(const char *path, int flags)
+{
+    const int fd = open(path, O_RDWR | O_CREAT | flags, 0644);
+    must(fd >= 0, path);
+    return fd;
+}
+
+static char *map(const char *path)
+{
+    char *pages = mmap(NULL, TWO_PAGES, PROT_READ | PROT_WRITE, MAP_SHARED, open_file(path, 0), 0);
+    must(pages != MAP_FAILED, "mmap");
+    return pages;
+}
+
+static void ack(void)
+{
+    must(write(open_file("d/.powercut-acks", O_APPEND), "N\n", 2) == 2, "ack");
+}
+
+static void store(bool is_right)
+{
+    char *pages = map("d/f");
+    *pages = 'N';
+    must(!is_right || msync(pages, PAGE, MS_SYNC) == 0, "msync");
+    ack();
+}
+
+/* The page may change only once its log record is durable. */
+static void log_and_store(bool is_right)
+{
+    volatile char *pages = map("d/f");
+    const int log = open_file("d/log", 0);
+    *pages = is_right ? 0 : 'N';
+    must(write(log, "N", 1) == 1 && fsync(log) == 0, "log");
+    *pages = 'N';
+}
+
+/* The value lies after the flag that says it is there, so writeback brings the flag first. */
+static void store_backwards(bool is_right)
+{
+    volatile char *pages = map("d/f");
+    pages[PAGE] = 'V';
+    pages[0] = 'N';
+    ack();
+}
+
+static void msync_range(bool is_right)
+{
+    char *pages = map("d/f");
+    must(pwrite(open_file("d/f", 0), "N", 1, 0) == 1, "write");
+    must(msync(pages + (is_right ? 0 : PAGE), PAGE, MS_SYNC) == 0, "msync");
+    ack();
+}
+
+static void ring_range(bool is_right)
+{
+    const int fd = open_file("d/f", 0);
+    struct io_uring ring;
+    struct io_uring_cqe *done;
+    must(pwrite(fd, "N", 1, 0) == 1 && io_uring_queue_init(4, &ring, 0) == 0, "io_uring");
+    struct io_uring_sqe *sync = io_uring_get_sqe(&ring);
+    io_uring_prep_fsync(sync, fd, IORING_FSYNC_DATASYNC);
+    sync->off = is_right ? 0 : PAGE;
+    sync->len = PAGE - 1; /* the kernel takes the end as inclusive */
+    must(io_uring_submit(&ring) == 1 && io_uring_wait_cqe(&ring, &done) == 0 && done->res == 0,
+         "sync");
+    ack();
+}
+
+static void start_writeback(bool is_right)
+{
+    const int fd = open_file("d/f", 0);
+    must(pwrite(fd, "N", 1, 0) == 1, "write");
+    must(sync_file_range(fd, 0, PAGE, SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) == 0,
+         "sync_file_range");
+    must(!is_right || fsync(fd) == 0, "fsync");
+    ack();
+}
+
+static void direct_write(bool is_right)
+{
+    static _Alignas(PAGE) char page[PAGE] = "N";
+    const int fd = open_file("d/f", O_DIRECT);
+    aio_context_t context = 0;
+    struct iocb *request = &(struct iocb){.aio_lio_opcode = IOCB_CMD_PWRITE,
+                                          .aio_fildes = (uint32_t)fd,
+                                          .aio_buf = (uintptr_t)page,
+                                          .aio_nbytes = PAGE};
+    struct io_event done;
+    must(syscall(SYS_io_setup, 1, &context) == 0 &&
+             syscall(SYS_io_submit, context, 1, &request) == 1,
+         "io_submit");
+    must(is_right || fdatasync(fd) == 0, "fdatasync");
+    must(syscall(SYS_io_getevents, context, 1, 1, &done, NULL) == 1, "io_getevents");
+    must(!is_right || fdatasync(fd) == 0, "fdatasync");
+    ack();
+}
+
+static void serve_client(bool is_right)
+{
+    int ends[2];
+    char byte;
+    must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0, "socketpair");
+    if (fork() == 0) {
+        must(read(ends[1], &byte, 1) == 1, "read");
+        usleep(500); /* the network */
+        ack();
+        exit(0);
+    }
+    const int fd = open_file("d/f", 0);
+    must(write(fd, "N", 1) == 1 && (!is_right || fdatasync(fd) == 0), "write");
+    must(write(ends[0], "N", 1) == 1 && fdatasync(fd) == 0 && wait(NULL) > 0, "reply");
+}
+
+static void ignore(int number)
+{
+}
+
+static void sync_among_signals(bool is_right)
+{
+    const int fd = open_file("d/f", 0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
+    must(syncfs(fd) == 0, "syncfs"); /* a thread's first has a moment of risk */
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, NULL);
+    for (int i = 1; i < 200; i++)
+        must(syncfs(fd) == 0, "syncfs");
+}
+
+/* Enough for the kernel to start writeback of its own accord. */
+static void dirty_much(bool is_right)
+{
+    enum { SIZE = 16 << 20 };
+    const int fd = open_file("d/f", 0);
+    must(ftruncate(fd, SIZE) == 0, "ftruncate");
+    char *pages = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    must(pages != MAP_FAILED, "mmap");
+    memset(pages, 'N', SIZE);
+    ack();
+}
+
+int main(int count, char **words)
+{
+    static const struct {
+        const char *name;
+        void (*run)(bool is_right);
+    } routes[] = {{"store", store},
+                  {"log-and-store", log_and_store},
+                  {"store-backwards", store_backwards},
+                  {"msync", msync_range},
+                  {"ring", ring_range},
+                  {"writeback", start_writeback},
+                  {"direct", direct_write},
+                  {"server", serve_client},
+                  {"signals", sync_among_signals},
+                  {"dirty-much", dirty_much}};
+    for (size_t i = 0; count > 1 && i < sizeof routes / sizeof *routes; i++)
+        if (strcmp(words[1], routes[i].name) == 0) {
+            routes[i].run(count > 2 && strcmp(words[2], "right") == 0);
+            return 0;
+        }
+    errx(2, "usage: routes NAME [right|wrong]");
+}
