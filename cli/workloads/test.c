@@ -77,6 +77,7 @@ static Status run(Invocation *invocation, GError **error)
         (flags.native && !go_native(&flags, flags.native, &options.rehearsal.native, error)) ||
         !load_files(invocation->arguments, files, error))
         return STATUS_ERROR;
+    options.rehearsal.recording.holds_requests = !recording.no_holds && !flags.native;
     /* Servers on one network would fight for their ports. */
     options.jobs = flags.jobs ? flags.study.options.jobs : (flags.share_network ? 1U : 0U);
     options.rehearsal.timeout = flags.timeout ? flags.study.options.checker.timeout : 0;

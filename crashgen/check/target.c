@@ -62,12 +62,28 @@ static void append_moment(GString *text, const Subject *subject, guint step)
                            length > LONGEST_STEP ? " ..." : "");
 }
 
-/* What a symptom is read from. A client's words about a server that has gone are left to chance. */
+/* Its first error, with the next line if that is one too: Java puts the reason there. What follows
+ * is a server's threads going down, in any order. With no such line, the last. */
+static char *first_complaint(const char *log)
+{
+    g_autoptr(GRegex) errors =
+        g_regex_new("^((?!.*(\\b(debug|info|note|notice|warn|warning)\\b|\"s\":\"[DIW]))"
+                    ".*(error|fatal|panic|exception|assert|unable).*\n){1,2}",
+                    G_REGEX_CASELESS | G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(errors, log, 0, &match) ? g_match_info_fetch(match, 0)
+                                                 : log_tail(log, strlen(log), 1, MAX_TAIL);
+}
+
+/* What a symptom is read from. How far a server that hangs has got is left to chance, and so are a
+ * client's words about one that has gone. */
 static char *clue_of(const Account *account)
 {
-    const bool is_servers = account->role == ROLE_SERVE || account->role == ROLE_READY;
-    const char *words = is_servers ? account->log : account->messages;
-    return g_strdup(*words ? words : account->trouble);
+    if (account->role == ROLE_SERVE && *account->log)
+        return first_complaint(account->log);
+    const bool has_reason =
+        account->role != ROLE_SERVE && account->wait_status && *account->messages;
+    return g_strdup(has_reason ? account->messages : account->trouble);
 }
 
 static Verdict failure_to_start(const Account *account)

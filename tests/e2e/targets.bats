@@ -136,6 +136,28 @@ END
     same "$(sql --db hang.db "SELECT count(*) > 0 FROM outcomes WHERE output LIKE '%not ready within 1 s%n is empty%'")" 1
 }
 
+@test "what a dying server prints after its first error is no part of the symptom" {
+    server 'echo going down; echo "error: $(tr -dc a-z </dev/urandom | head -c 6) stopped"; exit 3'
+    run -1 powercut test t.yaml
+    [[ $output != *'Starting again'* ]]
+    same "$(sql "SELECT DISTINCT symptom FROM findings WHERE kind = 'no-recovery'")" 'no-recovery: fatal: * is empty'
+}
+
+@test "a reply that comes before the sync is a lost commit" {
+    cat >t.yaml <<'END'
+setup: echo 0 >n
+serve: |
+  mkfifo $TMPDIR/in $TMPDIR/out && touch $TMPDIR/up
+  while read -r n <$TMPDIR/in; do echo $n 1<>n; echo >$TMPDIR/out; sync n; done
+ready: test -e $TMPDIR/up
+prelude: put() { echo $1 >$TMPDIR/in; read -r _ <$TMPDIR/out; }
+steps: [put 1, put 2, put 3]
+dump: cat n
+END
+    run -1 powercut test t.yaml
+    same "$(kinds)" lost-commit
+}
+
 @test "a server that mostly waits gets more jobs than there are cores" {
     server 'exit 3'
     sed -i 's/sleep 0.05/sleep 0.4/' t.yaml

@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "workloads/target/targets.h"
 
 enum { MOST_JOBS_PER_CORE = 16 };
@@ -68,11 +66,11 @@ static bool record(void *context, guint index, RecordedTrial *trial, GError **er
     TargetFile *file = options->files->pdata[index];
     g_ptr_array_set_size(self->traces, 0);
     Rehearsal rehearsal = {0};
-    const bool ok = rehearse(file, &options->rehearsal, self->scratch, &rehearsal, error);
-    if (rehearsal.trace)
-        g_ptr_array_add(self->traces, rehearsal.trace);
-    if (!ok)
+    if (!rehearse(file, &options->rehearsal, self->scratch, &rehearsal, error)) {
+        g_clear_pointer(&rehearsal.trace, trace_free);
         return false;
+    }
+    g_ptr_array_add(self->traces, rehearsal.trace);
     g_free(self->argument);
     self->argument = subject_write(file->subject);
     const uint32_t jobs = options->jobs ?: jobs_for(file->subject, &rehearsal);
