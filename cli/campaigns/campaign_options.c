@@ -17,6 +17,9 @@ void campaign_flags_add(CampaignFlags *flags, Invocation *invocation)
                     "process, posix, strict, ext4, xfs, btrfs, or kernel-ext4 and so on"),
         TEXT_OPTION("states", 0, &flags->states, "N|all",
                     "Distinct states for each campaign (1000)"),
+        TEXT_OPTION("losses", 0, &flags->losses, "K",
+                    "Every state with at most K operations lost or torn"),
+        TEXT_OPTION("cuts", 0, &flags->cuts, "FROM-TO", "Only cuts after these operations"),
         TEXT_OPTION("time", 0, &flags->time, "DURATION",
                     "End each campaign's search after this long"),
         TEXT_OPTION("seed", 0, &flags->seed, "N", "For the choice of states (1)"),
@@ -63,7 +66,7 @@ void campaign_flags_clear(CampaignFlags *flags)
     char *texts[] = {flags->check,         flags->model, flags->states,  flags->time,
                      flags->seed,          flags->jobs,  flags->timeout, flags->sector,
                      flags->dir,           flags->depth, flags->shard,   flags->mkfs_options,
-                     flags->mount_options, flags->native};
+                     flags->mount_options, flags->native, flags->losses, flags->cuts};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     study_clear(&flags->study);
@@ -121,14 +124,52 @@ static bool resolve_shard(const char *text, CampaignOptions *options, GError **e
     return true;
 }
 
+/* "7" is one cut, and "7-" goes to the end. */
+static bool resolve_cuts(const char *text, CampaignOptions *options, GError **error)
+{
+    if (!text)
+        return true;
+    g_auto(GStrv) parts = g_strsplit(text, "-", 2);
+    const char *to = parts[0] ? g_strstrip(parts[1] ?: parts[0]) : "";
+    uint64_t first, last = 0;
+    if (!parts[0] || !parse_count(parts[0], 0, MAX_OPERATIONS, &first, NULL) ||
+        (*to && !parse_count(to, MAX(first, 1), INT32_MAX, &last, NULL)))
+        return fail(error, "--cuts: '%s' is not FROM-TO: the `seq` of two operations, in order",
+                    text);
+    options->first_cut = (Seq)first;
+    options->last_cut = (Seq)last;
+    return true;
+}
+
+/* Which states are to be checked. */
+static bool resolve_scope(CampaignFlags *flags, GError **error)
+{
+    CampaignOptions *options = &flags->study.options;
+    const bool wants_all =
+        flags->states ? g_ascii_strcasecmp(flags->states, "all") == 0 : flags->losses != NULL;
+    uint64_t losses = 0;
+    options->states = wants_all ? STATES_ALL : DEFAULT_STATES;
+    options->has_default_states = !flags->states;
+    if (!(wants_all ||
+          cli_count("--states (or 'all')", flags->states, 1, INT32_MAX, &options->states, error)) ||
+        !cli_count("--losses", flags->losses, 0, MAX_OPERATIONS, &losses, error) ||
+        !resolve_cuts(flags->cuts, options, error))
+        return false;
+    options->limits_losses = flags->losses != NULL;
+    options->losses = (uint32_t)losses;
+    ARRAY_EACH (const Source, source, flags->study.sources)
+        if (source->observes && (flags->losses || flags->cuts))
+            return fail(error, "%s takes no %s: the kernel chooses its states", source->name,
+                        flags->losses ? "--losses" : "--cuts");
+    return true;
+}
+
 bool campaign_flags_resolve(CampaignFlags *flags, const Target *target, GError **error)
 {
     flags->study = study_new(target);
     CampaignOptions *options = &flags->study.options;
     uint64_t jobs = g_get_num_processors(), sector = DEFAULT_SECTOR, depth = 1;
-    const bool wants_all = flags->states && g_ascii_strcasecmp(flags->states, "all") == 0;
-    *options = (CampaignOptions){.states = wants_all ? STATES_ALL : DEFAULT_STATES,
-                                 .seed = 1,
+    *options = (CampaignOptions){.seed = 1,
                                  .confirms = flags->confirm,
                                  .has_garbage = flags->garbage,
                                  .source_options = {.mkfs_options = flags->mkfs_options,
@@ -136,8 +177,7 @@ bool campaign_flags_resolve(CampaignFlags *flags, const Target *target, GError *
 
     if (!resolve_checker(flags, target->checker, error) ||
         !resolve_models(flags, flags->model ?: target->default_models, error) ||
-        !(wants_all ||
-          cli_count("--states (or 'all')", flags->states, 1, INT32_MAX, &options->states, error)) ||
+        !resolve_scope(flags, error) ||
         !cli_count("--seed", flags->seed, 0, INT64_MAX, &options->seed, error) ||
         !cli_count("--jobs", flags->jobs, 1, MAX_JOBS, &jobs, error) ||
         !cli_count("--depth", flags->depth, 1, MAX_CUTS, &depth, error) ||

@@ -6,7 +6,7 @@
 
 typedef struct {
     char *check, *model, *states, *time, *seed, *jobs, *timeout, *sector, *dir;
-    char *depth, *shard, *mkfs_options, *mount_options;
+    char *losses, *cuts, *depth, *shard, *mkfs_options, *mount_options;
     char *native; /* only `test` has it */
     gboolean check_wal, no_reuse, share_network, confirm, garbage;
 

@@ -22,7 +22,7 @@ const Command query_command = {
     .details =
         "Views:\n"
         "  campaigns   id, started, workload, policy, model, seed, operations, syncs, states,\n"
-        "              checker_runs, failed, exhaustive, seconds\n"
+        "              checker_runs, failed, exhaustive, seconds, complete_to\n"
         "  outcomes    id, campaign, cut, digest, verdict, finding, output, trace, parent, "
         "symptom\n"
         "  findings    id, campaign, kind, summary, states, symptom, confirmed\n"

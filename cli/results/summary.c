@@ -18,9 +18,7 @@ bool print_campaigns(Results *results, const char *ids, Format format, GError **
         format != FORMAT_TABLE
             ? "*"
             : "id AS campaign, model, operations, syncs, states, checker_runs, failed, "
-              "CASE WHEN exhaustive THEN 'exhaustive' WHEN id IN (SELECT campaign FROM gaps) THEN "
-              "'not exhaustive' ELSE 'sampled, not exhaustive' END AS "
-              "search, seconds";
+              COVERAGE_SQL " AS search, seconds";
     const char *labels = format != FORMAT_TABLE || ids
                              ? ""
                              : ", CASE WHEN length(workload) > 50 THEN substr(workload, 1, 47) || "

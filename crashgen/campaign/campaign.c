@@ -98,7 +98,8 @@ static void explore_recovery(Campaign *campaign, Evaluator *first, const State *
         return;
     if (!parent)
         effects_drop_syncs(effects, campaign->options->dropped_syncs);
-    campaign->has_gaps |= recovery->gaps->len > 0;
+    if (recovery->gaps->len > 0)
+        campaign_limit(campaign, COMPLETE_TO_NONE);
     campaign->sink->add_trace(campaign->sink, recovery);
     g_ptr_array_add(campaign->recoveries, g_steal_pointer(&recovery));
     g_autoptr(Plan) plan = plan_new(effects, first->plan->model);
@@ -119,7 +120,8 @@ static bool take_share(Campaign *campaign, Share rest, uint64_t left, Share *own
     own->deadline = rest.deadline;
     const bool is_spent =
         campaign_is_over(campaign) || !rest.states || g_get_monotonic_time() > rest.deadline;
-    campaign->has_gaps |= is_spent;
+    if (is_spent)
+        campaign_limit(campaign, COMPLETE_TO_NONE);
     return !is_spent;
 }
 
@@ -129,7 +131,8 @@ static void explore_kills(Campaign *campaign, Evaluator *first, Share share, GAr
     g_autoptr(GArray) cuts = kill_points(first->plan, share.seed);
     const guint count =
         (guint)MIN(cuts->len, MAX_BYTES_OF_KILLS / first->plan->trace->sound_size + 1);
-    campaign->has_gaps |= count < cuts->len;
+    if (count < cuts->len)
+        campaign_limit(campaign, COMPLETE_TO_NONE);
     Share own;
     for (guint i = 0;
          i < count && take_share(campaign, rest_of(share, campaign, spent_before), count - i, &own);
@@ -200,6 +203,8 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
 {
     const CampaignOptions *options = campaign->options;
     const Source *source = &options->source;
+    if (options->first_cut > trace->last)
+        return fail(error, "--cuts: the trace ends at operation %d", trace->last);
     g_autoptr(Effects) effects = effects_on_medium(trace, medium_of(options), error);
     if (!effects)
         return false;
@@ -211,7 +216,8 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
     g_autoptr(Plan) baseline = options->dropped_syncs ? plan_new(effects, source->model) : NULL;
     effects_drop_syncs(effects, options->dropped_syncs);
     g_autoptr(Plan) plan = plan_new(effects, source->model);
-    if (options->states == STATES_ALL && !options->time && !source->observes &&
+    if (options->states == STATES_ALL && !options->time && !options->limits_losses &&
+        !options->first_cut && !options->last_cut && !source->observes &&
         search_size_bits(plan) > MAX_SIZE_BITS)
         return fail(error,
                     "--states all: under %s this trace has more than 2^%d states; give a "
@@ -233,7 +239,8 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
     campaign->totals.operations += (uint64_t)trace->last;
     campaign->totals.syncs += trace->sync_count;
     campaign->workload_has_acks = trace->acks_size > 0;
-    campaign->has_gaps |= trace->gaps->len || trace->damage;
+    if (trace->gaps->len || trace->damage)
+        campaign_limit(campaign, COMPLETE_TO_NONE);
     campaign->sink->add_trace(campaign->sink, trace);
     g_auto(Exploration) top = {.campaign = campaign, .evaluator = &evaluator, .baseline = baseline};
     explore_levels(&top, share, &final);
@@ -250,7 +257,8 @@ Hash campaign_identity(const CampaignOptions *options, const GPtrArray *traces)
     Hash identity =
         HASH_OF(options->states, options->seed, (uint64_t)options->time, options->sector,
                 options->has_garbage, options->depth, options->shards, options->variant,
-                traces->len, checker_identity(&options->checker, trace));
+                options->limits_losses, options->losses, options->first_cut, options->last_cut,
+ options->has_default_states, traces->len, checker_identity(&options->checker, trace));
     const char *texts[] = {PACKAGE_STRING,
                            options->workload,
                            options->policy,
@@ -272,13 +280,18 @@ bool campaign_run(const CampaignOptions *options, const GPtrArray *traces, Sink 
                        .noise = g_intern_static_string("")};
     for (;;) {
         Campaign campaign = campaign_open(options, caution, sink);
-        for (guint i = 0; i < traces->len && !campaign_is_over(&campaign); i++) {
+        for (guint i = 0; i < traces->len; i++) {
+            if (campaign_is_over(&campaign)) {
+                campaign_limit(&campaign, COMPLETE_TO_NONE);
+                break;
+            }
             const Share whole = {.states = options->states,
                                  .seed = options->seed + i,
                                  .deadline = campaign.progress.deadline};
             GError *failure = NULL;
-            search_trace(&campaign, traces->pdata[i],
-                         part_of(rest_of(whole, &campaign, 0), traces->len - i), &failure);
+            if (!search_trace(&campaign, traces->pdata[i],
+                              part_of(rest_of(whole, &campaign, 0), traces->len - i), &failure))
+                campaign_limit(&campaign, COMPLETE_TO_NONE);
             campaign_fail(&campaign, failure);
         }
         const bool ok = campaign_close(&campaign, error);

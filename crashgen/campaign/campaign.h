@@ -12,6 +12,10 @@ typedef struct {
     SourceOptions source_options;
     CheckerSpec checker;
     uint64_t states; /* or STATES_ALL */
+    bool has_default_states;
+    bool limits_losses; /* to `losses` */
+    uint32_t losses;
+    Seq first_cut, last_cut; /* 0 for the last is the end of the trace */
     uint64_t seed;
     GTimeSpan time; /* 0 for no limit */
     uint32_t jobs, sector, depth;

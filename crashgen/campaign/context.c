@@ -12,7 +12,8 @@ Campaign campaign_open(const CampaignOptions *options, Caution caution, Sink *si
         .sink = sink,
         .options = options,
         .caution = caution,
-        .totals = {.jobs = caution.jobs},
+        .totals = {.jobs = caution.jobs, .complete_to = COMPLETE_TO_NONE},
+        .complete_to = COMPLETE_TO_ALL,
         .cache = verdict_cache_new(),
         .digests = hash_table_new(NULL),
         .outcomes = hash_table_new(NULL),
@@ -58,7 +59,13 @@ void campaign_save(Campaign *campaign, SaveUrgency urgency)
 
 bool campaign_close(Campaign *campaign, GError **error)
 {
-    campaign->totals.exhaustive = !campaign->has_gaps && !campaign_is_over(campaign);
+    CampaignTotals *totals = &campaign->totals;
+    if (campaign_is_void(campaign))
+        campaign_limit(campaign, COMPLETE_TO_NONE);
+    totals->exhaustive = campaign->complete_to == COMPLETE_TO_ALL;
+    totals->complete_to =
+        totals->exhaustive ? (Completeness)MAX(totals->operations, campaign->options->losses)
+                           : campaign->complete_to;
     progress_erase();
     if (campaign->starts_again || campaign->proves_nothing || !campaign->totals.operations)
         campaign->sink->discard(campaign->sink, campaign->starts_again);

@@ -31,7 +31,8 @@ typedef struct {
     GPtrArray *recoveries; /* their traces, which the sink needs until the last save */
     uint64_t spent;        /* of the budget */
     bool workload_has_acks;
-    bool has_gaps, proves_nothing;
+    Completeness complete_to; /* the least of its explorations so far */
+    bool proves_nothing;
     bool starts_again; /* its verdicts are in doubt; `caution` is then that of the next attempt */
     Progress progress;
     int64_t next_tick, next_save;
@@ -48,6 +49,12 @@ void campaign_fail(Campaign *campaign, GError *error);
 bool campaign_is_void(const Campaign *campaign);
 /* Nothing more is to be checked. */
 bool campaign_is_over(const Campaign *campaign);
+
+/* Takes note that some states with more losses than this go unchecked. */
+static inline void campaign_limit(Campaign *campaign, Completeness complete_to)
+{
+    campaign->complete_to = MIN(campaign->complete_to, complete_to);
+}
 
 /* To be called often: shows the progress and saves, when those are due. */
 void campaign_tick(Campaign *campaign, Evaluator *evaluator);

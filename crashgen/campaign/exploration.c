@@ -19,7 +19,6 @@ enum {
      * campaign has to start again. */
     EARLY_REPEATS = 3,
     STATES_PER_SAMPLED_VARIANT = 8,
-    VARIANTS_PER_STATE = 8, /* of the budget, in the second sweep */
 };
 
 typedef struct {
@@ -100,7 +99,7 @@ static void retire(Exploration *self, Job *job)
     if (job->is_checked) {
         record_verdict(self, job->state, &job->verdict, job->order);
     } else {
-        self->campaign->has_gaps = true;
+        self->has_gaps = true;
         campaign_fail(self->campaign, job->error);
     }
     verdict_clear(&job->verdict);
@@ -116,6 +115,12 @@ static void drain_to(Exploration *self, guint in_flight)
             retire(self, job);
         }
     }
+}
+
+bool exploration_settle(Exploration *self)
+{
+    drain_to(self, 0);
+    return !self->has_gaps;
 }
 
 static void repeat_early_failures(Exploration *self)
@@ -206,8 +211,7 @@ static Offer offer_losses(void *context, Seq cut, GArray *losses)
 {
     Exploration *self = context;
     Evaluator *evaluator = self->evaluator;
-    if (plan_has_cut(evaluator->plan, cut) &&
-        (!self->baseline || plan_rules_out(self->baseline, cut, losses)))
+    if (exploration_wants(self, cut, losses))
         return offer_state(
             self, state_new(evaluator->plan->effects, &evaluator->cursor, cut, losses), NULL);
     g_array_unref(losses);
@@ -234,38 +238,6 @@ static bool changes_promises(void *context, Seq seq)
     return checker_promises(checker, seq) != checker_promises(checker, seq - 1);
 }
 
-static bool adds_nothing(const Plan *plan, const Plan *baseline)
-{
-    return baseline && memcmp(plan->durable_at, baseline->durable_at,
-                              effects_id_count(plan->effects) * sizeof(Seq)) == 0;
-}
-
-static bool sweep_variants(Exploration *self)
-{
-    drain_to(self, 0);
-    self->takes_all_variants = true;
-    self->request.search.budget =
-        self->budget == STATES_ALL ? STATES_ALL : self->budget * VARIANTS_PER_STATE;
-    return search_every_cut(&self->request.search);
-}
-
-/* True if no state was left out. */
-static bool offer_all(Exploration *self, const Verdict *final)
-{
-    Evaluator *evaluator = self->evaluator;
-    const Plan *plan = evaluator->plan;
-    const Source *source = &self->campaign->options->source;
-    offer_and_count(
-        self, state_new(plan->effects, &evaluator->cursor, plan->trace->last, ARRAY_NEW(Loss)),
-        final);
-    if (adds_nothing(plan, self->baseline))
-        return true;
-    GError *error = NULL;
-    const bool has_every_digest = source->run(source, &self->request, &error);
-    campaign_fail(self->campaign, error);
-    return has_every_digest && (!evaluator->checker->reads_times || sweep_variants(self));
-}
-
 static int smallest_first(gconstpointer first, gconstpointer second)
 {
     const CheckedState *a = first, *b = second;
@@ -282,6 +254,10 @@ static GArray *checked_states_new(void)
 void exploration_run(Exploration *self, const Verdict *final)
 {
     Campaign *campaign = self->campaign;
+    const CampaignOptions *options = campaign->options;
+    const Trace *trace = self->evaluator->plan->trace;
+    const Seq last = trace->last;
+    const bool is_first = exploration_is_of_workload(self);
     g_autoptr(GAsyncQueue) finished = self->finished = g_async_queue_new();
     g_autoptr(GArray) to_repeat = self->to_repeat = ARRAY_NEW(guint);
     self->failing = checked_states_new();
@@ -290,19 +266,23 @@ void exploration_run(Exploration *self, const Verdict *final)
         .search = {.plan = self->evaluator->plan,
                    .budget = self->budget,
                    .seed = self->seed,
-                   .first_cut = self->evaluator->plan->trace->killed_after,
+                   .first_cut = is_first ? options->first_cut : trace->killed_after,
+                   .last_cut = is_first ? MIN(options->last_cut ?: last, last) : last,
                    .offer = offer_losses,
                    .changes_promises = changes_promises,
                    .loses_times = self->evaluator->checker->reads_times,
                    .context = self},
         .offer_observed = offer_observed,
-        .options = campaign->options->source_options,
-        .shard = campaign->options->shard,
+        .options = options->source_options,
+        .shard = options->shard,
     };
+    self->evaluator->first_cut = is_first ? options->first_cut : 0;
     if (!self->evaluator->checker->is_quick)
         self->workers = g_thread_pool_new(work, self, (gint)campaign->caution.jobs, true, NULL);
-    if (!offer_all(self, final))
-        campaign->has_gaps = true;
+    if (self->request.search.last_cut == last)
+        offer_and_count(self, state_new(self->evaluator->plan->effects, &self->evaluator->cursor,
+                                        last, ARRAY_NEW(Loss)), final);
+    campaign_limit(campaign, exploration_cover(self));
     drain_to(self, 0);
     repeat_early_failures(self);
     if (self->workers)

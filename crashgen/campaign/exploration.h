@@ -38,11 +38,29 @@ typedef struct {
     guint in_flight;
     uint64_t offers, variants; /* taken up so far; the second differ from others only in times */
     bool takes_all_variants, was_losing_times;
+    bool has_gaps; /* a state was taken up and not checked */
     GArray *to_repeat; /* indexes into `failing` */
 } Exploration;
 
 /* `final` is the verdict on the final state, if that is known. */
 void exploration_run(Exploration *exploration, const Verdict *final);
+/* The part of that which chooses the searches, and says what they covered. */
+Completeness exploration_cover(Exploration *exploration);
+/* Waits for the states under way. True if all that were taken up have been checked. */
+bool exploration_settle(Exploration *exploration);
+
+static inline bool exploration_wants(const Exploration *exploration, Seq cut, const GArray *losses)
+{
+    return plan_has_cut(exploration->evaluator->plan, cut) &&
+           (!exploration->baseline || plan_rules_out(exploration->baseline, cut, losses));
+}
+
+/* And not of a recovery. */
+static inline bool exploration_is_of_workload(const Exploration *exploration)
+{
+    return !exploration->parent && !exploration->evaluator->plan->trace->killed_after;
+}
+
 /* Shrinks the failures and sorts them into findings. */
 void exploration_group_failures(Exploration *exploration);
 void exploration_clear(Exploration *exploration);

@@ -34,9 +34,14 @@ typedef struct {
 
 } FindingReport;
 
+/* The most losses for which every state was checked. */
+typedef int32_t Completeness;
+enum { COMPLETE_TO_NONE = -1 /* not even every prefix */, COMPLETE_TO_ALL = INT32_MAX };
+
 typedef struct {
     uint64_t operations, syncs, states, checker_runs, failed;
     bool exhaustive;
+    Completeness complete_to; /* if it is exhaustive, at least its number of operations */
     double seconds;
     uint32_t jobs; /* that it ended with */
 } CampaignTotals;

@@ -59,9 +59,21 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
     }
 }
 
+enum { MOST_AIMED = 20 * 1000 };
+
 static uint64_t a_few(uint64_t budget)
 {
     return MIN(budget / 8 + 1, 16);
+}
+
+static uint64_t eighth(uint64_t budget)
+{
+    return MIN(budget / 8, MOST_AIMED);
+}
+
+static uint64_t third(uint64_t budget)
+{
+    return MIN(budget / 3, MOST_AIMED);
 }
 
 static uint64_t half(uint64_t budget)
@@ -90,24 +102,50 @@ static const struct {
     uint64_t (*share)(uint64_t budget);
 } stages[] = {
     {.run = search_last_times, .share = a_few}, /* on top of the budget */
+    {.run = search_oddities, .share = third},
+    {.run = search_promises, .share = eighth},
     {.run = search_races, .share = half},       /* or more, if that lets it try them all */
     {.run = search_latest_cuts, .share = quarter},
     {.run = search_sync_points, .share = three_quarters},
     {.run = search_randomly, .share = all},
 };
 
-bool search_run(Search *search)
+static GRand *random_for(const Search *search)
+{
+    const guint32 seed[] = {(guint32)search->seed, (guint32)(search->seed >> 32)};
+    return g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
+}
+
+/* With a `quota`, only the stages that aim at what is rare are run, and share that. */
+static bool run_stages(Search *search, uint64_t quota)
 {
     g_autoptr(LossSet) set = search->set = loss_set_new(search->plan);
-    const guint32 seed[] = {(guint32)search->seed, (guint32)(search->seed >> 32)};
-    g_autoptr(GRand) random = search->random = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
-    search->last_cut = search->last_cut ?: search->plan->trace->last;
+    g_autoptr(GRand) random = search->random = random_for(search);
+    g_autofree Trait *traits = traits_of_plan(search->plan);
     g_autoptr(GArray) postponed = search->postponed = ARRAY_NEW(Postponed);
-    for (size_t i = 0; i < G_N_ELEMENTS(stages); i++)
+    search->traits = traits;
+    search->last_cut = search->last_cut ?: search->plan->trace->last;
+    if (quota) {
+        search_oddities(search, three_quarters(quota));
+        search_promises(search, quota - three_quarters(quota));
+    }
+    for (size_t i = 0; !quota && i < G_N_ELEMENTS(stages) && !search->is_stopped; i++)
         stages[i].run(search, stages[i].share(search->budget));
-    const bool is_exhaustive = !search->is_stopped && search_exhaustively(search);
+    const bool is_exhaustive = !quota && !search->is_stopped && search_exhaustively(search);
     search_offer_postponed(search);
+    search->postponed = NULL;
     return is_exhaustive && !search->is_stopped;
+}
+
+bool search_run(Search *search)
+{
+    return run_stages(search, 0);
+}
+
+void search_likeliest(Search *search, uint64_t quota)
+{
+    if (quota)
+        run_stages(search, quota);
 }
 
 bool search_every_cut(Search *search)

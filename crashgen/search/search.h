@@ -3,6 +3,7 @@
 #pragma once
 
 #include "crashgen/model/loss_set.h"
+#include "crashgen/search/traits.h"
 
 #define STATES_ALL UINT64_MAX
 
@@ -22,17 +23,37 @@ typedef struct {
     /* A sample also offers some of its states again, later and on top of the budget, with lost
      * times: the answer to those is OFFER_SEEN. search_every_cut offers all such states. */
     bool loses_times;
+    bool tells_times_apart; /* so a state is offered though only its times are new */
+    /* search_losses stops after about as much work as building this many states. 0 for never. */
+    uint64_t most_effort;
 
     /* Private to the search. */
     LossSet *set;
     GRand *random;
-    uint64_t heavy_losses, new_offers;
+    const Trait *traits;
+    uint64_t heavy_losses, new_offers, effort;
     GArray *postponed;
-    bool is_stopped, tells_times_apart;
+    bool is_stopped;
 } Search;
 
 /* True if every state that the model allows was offered. */
 bool search_run(Search *search);
+
+/* Only the first stages of that: at most `quota` of the states that are likeliest to fail. */
+void search_likeliest(Search *search, uint64_t quota);
+
+/* An operation that can tear in more ways is torn only in some. */
+enum { MOST_TEARS = 1 << 16 };
+
+typedef struct {
+    bool is_finished;
+    bool has_states; /* if not, there are none with more losses either */
+    Seq too_large;   /* the first operation with more than MOST_TEARS, or 0 */
+} LossesCovered;
+
+/* Offers the states in which `count` operations are lost or torn, not counting what those drag
+ * along. It may leave out those that are also states with fewer. */
+LossesCovered search_losses(Search *search, uint32_t count);
 
 /* Offers every state at every cut, also where only its times set it apart from one at the cut
  * before. True if it came to the end. */

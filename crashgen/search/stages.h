@@ -35,8 +35,16 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
 
 /* The sampling stages. Their order and their quotas are a table in search.c. */
 typedef void StageRunner(Search *search, uint64_t quota);
-StageRunner search_last_times, search_races, search_latest_cuts, search_sync_points,
+StageRunner search_last_times, search_oddities, search_promises, search_races, search_latest_cuts, search_sync_points,
     search_randomly;
+
+/* Going through this many pending effects costs about as much as building a state. */
+enum { PENDING_PER_STATE = 256 };
+
+/* Whether its states may be new though their files are as at the cut before. */
+bool search_needs_whole_cut(const Search *search, Seq cut);
+/* Whether the set has lost all of the operation at its cut, and so is a state of the cut before. */
+bool search_repeats_last_cut(const Search *search);
 
 /* True if it came to the end. */
 bool search_exhaustively(Search *search);

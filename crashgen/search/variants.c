@@ -104,7 +104,7 @@ static bool offer_with_times(Search *search, Seq cut, GArray *losses)
     search->new_offers += is_new;
     if (search->tells_times_apart)
         offer_all_lost_times(search, cut, losses);
-    else if (is_new && search->new_offers % STATES_PER_LOST_TIMES == 0)
+    else if (is_new && search->postponed && search->new_offers % STATES_PER_LOST_TIMES == 0)
         sample_lost_times(search, cut, losses, 1);
     return is_new;
 }

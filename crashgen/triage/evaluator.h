@@ -20,6 +20,8 @@ typedef struct {
     GHashTable *cache;
     SymptomReader *symptoms;
 
+    Seq first_cut; /* no failure is shrunk to one before it */
+
     Cursor cursor;
     Digester *digester;
     Tree timed; /* the latest tree whose times were hashed */

@@ -13,7 +13,10 @@ ALTER TABLE finding_row RENAME TO old_finding;
 -- Checkers had the machine's network then.
 INSERT INTO campaign_row SELECT *, 1, 0 FROM old_campaign;
 -- The time is exact enough to tell runs apart, and is the same in every copy.
-INSERT INTO campaign_shard SELECT *, checker_runs || '/' || seconds FROM old_shard;
+INSERT INTO campaign_shard
+SELECT *, checker_runs || '/' || seconds,
+    iif(exhaustive, (SELECT operations FROM old_campaign WHERE id = campaign), -1)
+FROM old_shard;
 INSERT INTO outcome_row
 SELECT id, campaign, trace, cut, digest, kind, NULL, cause, output, recipe, patch, parent FROM old_outcome;
 INSERT INTO finding_row SELECT *, NULL, NULL, NULL, NULL FROM old_finding;

@@ -61,6 +61,7 @@ CREATE TABLE campaign_shard (
     exhaustive INTEGER NOT NULL,
     seconds REAL NOT NULL,
     run TEXT NOT NULL, -- tells this run of the shard from any other
+    complete_to INTEGER NOT NULL, -- -1 for not even every prefix
     PRIMARY KEY (campaign, shard)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS campaign_trace (
@@ -106,7 +107,8 @@ CREATE TABLE finding_row (
 CREATE VIEW campaigns AS
 SELECT id, started, workload, policy, model, seed, operations, syncs, states,
     sum(checker_runs) AS checker_runs, failed, sum(exhaustive) = shards AS exhaustive,
-    round(max(seconds), 3) AS seconds
+    round(max(seconds), 3) AS seconds,
+    CASE WHEN count(*) = shards THEN nullif(min(complete_to), -1) END AS complete_to
 FROM campaign_row JOIN campaign_shard ON campaign = id GROUP BY id;
 
 CREATE VIEW gaps AS SELECT campaign, gap FROM campaign_gap;

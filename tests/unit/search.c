@@ -1,5 +1,6 @@
 #include "crashgen/model/recipe.h"
 #include "crashgen/search/stages.h"
+#include "crashgen/triage/shrink.h"
 #include "tests/support/scenario.h"
 #include "tests/unit/suites.h"
 #include "util/array.h"
@@ -141,8 +142,60 @@ START_TEST(recipes_keep_lost_times_and_stale_bytes)
 }
 END_TEST
 
+typedef struct {
+    LossSet *set;
+    Cursor cursor;
+    GHashTable *dumps;
+    guint most_roots;
+    bool is_filter; /* or else a state with more roots is a fault */
+} RootCount;
+
+static Offer count_roots(void *context, Seq cut, GArray *losses)
+{
+    RootCount *count = context;
+    g_autoptr(State) state = state_new(count->set->plan->effects, &count->cursor, cut, losses);
+    g_autoptr(GArray) roots = losses_roots(count->set, state);
+    if (roots->len <= count->most_roots)
+        g_hash_table_add(count->dumps, tree_dump(&state->tree));
+    else if (!count->is_filter)
+        ck_abort_msg("a state has %u roots", roots->len);
+    return OFFER_SEEN;
+}
+
+static void compare_with_enumeration(const Plan *plan, guint most_roots, const char *text)
+{
+    g_autoptr(LossSet) set = loss_set_new(plan);
+    g_autoptr(GHashTable) expected = state_set_new(), found = state_set_new();
+    RootCount count = {set, cursor_new(plan->trace), expected, most_roots, .is_filter = true};
+    const Search search = {
+        .plan = plan, .budget = STATES_ALL, .offer = count_roots, .context = &count};
+    ck_assert(search_every_cut((Search[]){search}));
+    count.dumps = found;
+    count.is_filter = false;
+    for (guint roots = 0; roots <= most_roots; roots++)
+        ck_assert(search_losses((Search[]){search}, roots).is_finished);
+    ck_assert_msg(!state_missing_from(expected, found), "%s, %u: %s in %s", plan->model->name,
+                  most_roots, state_missing_from(expected, found), text);
+    cursor_clear(&count.cursor);
+}
+
+START_TEST(few_losses_are_those_of_the_enumeration)
+{
+    for (uint32_t seed = 0; seed < 40; seed++) {
+        g_autofree char *text = _i ? scenario_random(seed, 6) : scenario_random_syncs(seed, 5, 4096);
+        g_autoptr(Trace) trace = scenario_trace(text);
+        g_autoptr(Effects) effects = effects_new(trace, 4096, NULL);
+        for (const Model *model = all_models; model->name; model++) {
+            g_autoptr(Plan) plan = plan_new(effects, model);
+            compare_with_enumeration(plan, 1 + seed % 2, text);
+        }
+    }
+}
+END_TEST
+
 void add_search_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, few_losses_are_those_of_the_enumeration, 0, 2);
     tcase_add_loop_test(tests, exhaustive_means_every_state_and_the_budget_is_exact, 0, 4);
     tcase_add_loop_test(tests, recipes_keep_lost_times_and_stale_bytes, 0, 2);
     tcase_add_test(tests, what_cannot_be_seen_is_not_enumerated);

@@ -1,0 +1,67 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016
+load common
+
+# The arguments of `planted run`.
+plant() {
+    truncate -s 8192 d/db d/journal
+    powercut record d --discard -o t -- planted run "$@"
+    CHECK="planted check $1"
+}
+
+@test "one slip among a thousand transactions is found early, whatever the seed" {
+    for slip in 'rename nrD!' 'journal jabA!' 'objects oOaAu!'; do
+        plant "${slip% *}" 1000 "${slip#* }" 7
+        for seed in 1 2; do
+            run -1 powercut check t --check "$CHECK" --states 150 --seed "$seed"
+        done
+    done
+}
+
+@test "--losses is complete to its number, and goes no further" {
+    powercut record d -o t -- sh -c 'for i in 1 2 3; do mkdir d/$i; done'
+    local check='test -d d/1 -o -d d/2 -o ! -d d/3'
+    run -0 powercut check t --losses 0 --check "$check"
+    says "every prefix, not exhaustive"
+    run -0 powercut check t --losses 1 --check "$check"
+    says "complete to 1 loss, not exhaustive"
+    run -1 powercut check t --losses 2 --check "$check"
+    run -1 powercut check t --losses 9 --check "$check"
+    run -0 powercut check t --losses 1 --states 5 --check "$check"
+    same "$(sql 'SELECT states, exhaustive, complete_to FROM campaigns')" $'4,0,0\n7,0,1\n8,0,2\n8,1,9\n5,0,0'
+    powercut report -o page.html
+    grep -q 'complete to 2 losses' page.html
+}
+
+@test "a campaign whose budget is enough for every single loss checks them all" {
+    powercut record d -o t -- sh -c 'for i in $(seq 12); do mkdir d/$i; done'
+    for states in 79 78 12; do powercut check t --states "$states" --check 'ls d'; done
+    same "$(sql 'SELECT states, complete_to FROM campaigns')" $'79,1\n78,0\n12,'
+}
+
+@test "--losses 1 takes in a new time that persists without its data" {
+    echo old >d/source && echo old >d/target
+    touch -d '1 hour ago' d/source && touch -d '1 minute ago' d/target
+    powercut record d -o t -- sh -c 'for f in source target; do sleep 0.02; echo new 1<>d/$f; sync d/source; done'
+    run -1 powercut check t --losses 1 --check 'test d/source -nt d/target || cmp -s d/source d/target'
+}
+
+@test "a write with too many tears is said to be left incomplete" {
+    head -c 128K /dev/zero >d/f
+    powercut record d -o t -- dd if=/dev/urandom of=d/f bs=128K count=1 conv=notrunc iflag=fullblock
+    run -0 powercut check t --losses 1 --check 'test -f d/f'
+    says "can tear in more than"
+    same "$(sql 'SELECT states > 60, complete_to FROM campaigns')" 1,0
+}
+
+@test "--cuts keeps to its range, shrinking too, and claims nothing for the rest" {
+    record_unsynced_files
+    run -1 powercut check t --cuts 21-24 --states all --check "$CHECK"
+    says "cuts 21 to 24: every state was checked"
+    same "$(sql 'SELECT min(cut), max(cut) FROM outcomes')" 21,24
+    same "$(sql 'SELECT exhaustive, complete_to FROM campaigns')" 0,
+    for cuts in 5-2 x -3 '' 9999-; do
+        run -2 powercut check t --cuts "$cuts" --check "$CHECK"
+        says --cuts
+    done
+}
