@@ -148,11 +148,31 @@ static bool adds_nothing(const Plan *plan, const Plan *baseline)
                               effects_id_count(plan->effects) * sizeof(Seq)) == 0;
 }
 
+static bool has_every_cut(const Search *search)
+{
+    return search->first_cut == 0 && search->last_cut == search->plan->trace->last;
+}
+
+/* By the checker's own reasoning, with no sample. */
+static bool is_decided(Exploration *self)
+{
+    Checker *checker = self->evaluator->checker;
+    const CampaignOptions *options = self->campaign->options;
+    return checker->decide && !options->source.observes && !options->limits_losses &&
+           !self->baseline && has_every_cut(&self->request.search) &&
+           checker->decide(checker, &self->request.search) && exploration_settle(self);
+}
+
 static Completeness cover_cuts(Exploration *self)
 {
     const CampaignOptions *options = self->campaign->options;
     if (adds_nothing(self->evaluator->plan, self->baseline))
         return exploration_settle(self) ? COMPLETE_TO_ALL : COMPLETE_TO_NONE;
+    if (is_decided(self)) {
+        if (!options->has_default_states) /* a number that was asked for is checked all the same */
+            cover_all(self);
+        return COMPLETE_TO_ALL;
+    }
     Completeness covered = COMPLETE_TO_NONE;
     if (options->limits_losses) {
         covered = cover_losses(self, (Completeness)options->losses);
@@ -169,7 +189,7 @@ Completeness exploration_cover(Exploration *self)
 {
     const Search *search = &self->request.search;
     const Completeness covered = cover_cuts(self);
-    if (search->first_cut == 0 && search->last_cut == search->plan->trace->last)
+    if (has_every_cut(search))
         return covered;
     progress_erase();
     if (covered == COMPLETE_TO_ALL)

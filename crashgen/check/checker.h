@@ -3,6 +3,7 @@
 
 #include "crashgen/model/plan.h"
 #include "crashgen/model/state.h"
+#include "crashgen/search/search.h"
 
 /* What a failure costs, worst first. Results store the numbers. */
 typedef enum {
@@ -54,6 +55,9 @@ struct Checker {
                   GError **error);
     /* What it expects at the cut beyond the acks, which is part of the state. May be NULL. */
     Hash (*promises)(const Checker *checker, Seq cut);
+    /* Works out whether any state of the plan fails, and offers some that do for each cause. False
+     * if it could not tell. May be NULL. */
+    bool (*decide)(Checker *checker, Search *search);
     /* An error if a pass would prove nothing, going by its runs so far. May be NULL. */
     bool (*validate)(const Checker *checker, GError **error);
     /* Runs once more, and gives what it wrote as a trace that goes on from the state. May be NULL.

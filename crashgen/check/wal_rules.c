@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "crashgen/check/wal_promises.h"
+#include "crashgen/check/wal_decision.h"
 #include "util/array.h"
 
 typedef struct {
@@ -187,6 +187,11 @@ static Hash promises_at(const Checker *checker, Seq cut)
     return ((const WalRules *)checker)->promises->in_force[cut];
 }
 
+static bool decide(Checker *checker, Search *search)
+{
+    return wal_decide(checker, ((WalRules *)checker)->promises, search);
+}
+
 static bool validate(const Checker *checker, GError **error)
 {
     const WalRules *rules = (const WalRules *)checker;
@@ -215,7 +220,8 @@ Checker *wal_rules_new(const CheckerSpec *spec, const Plan *plan, GError **error
     WalRules *rules = g_new(WalRules, 1);
     *rules = (WalRules){.checker = {.check = check,
                                     .promises = promises_at,
-                                    .validate = validate,
+                                    .decide = decide,
+.validate = validate,
                                     .free = wal_rules_free,
                                     .is_quick = true},
                         .trace = plan->trace,

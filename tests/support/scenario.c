@@ -380,3 +380,29 @@ char *scenario_random_features(uint32_t seed, unsigned steps)
                         "syncfs /v;ack K", "sync;ack K");
     return random_scenario(seed, steps, &words);
 }
+
+#define SEGMENT(digit) "00000001000000000000000" #digit
+#define STATUS(digit, suffix) "archive_status/" SEGMENT(digit) suffix
+
+char *scenario_random_wal(uint32_t seed, unsigned steps)
+{
+    Vocabulary words = general;
+    words.setups = WORDS(
+        "mkdir archive_status;create " SEGMENT(1) " AB;create " SEGMENT(2) " AA;create t AB;run:",
+        "mkdir archive_status;create " SEGMENT(1) " AB;create " STATUS(1, ".done") ";create t A;run:",
+        "create " SEGMENT(1) " AA;create t AA;run:");
+    words.files = WORDS(SEGMENT(1), SEGMENT(1), SEGMENT(2), "t");
+    words.offsets = WORDS("0", "0", "100", "4096");
+    words.data = WORDS("", "*100", "*100Z");
+    words.length = "4096";
+    words.steps = WORDS(
+        "write F N D", "write F N D;fdatasync F", "write F N D;fdatasync F", "write F 0 A;fsync F",
+        "open F dsync;write F N D;close F", "write F N D;failed-sync F", "create F DD",
+        "rename F G", "rename F G", "rename F G;fsync G;fsync .", "link F G", "exchange F G",
+        "unlink F", "truncate F N", "truncate F 8192", "punch F N L", "fsync F", "fsync .",
+        "fsync .", "syncfs", "mkdir archive_status", "fsync archive_status",
+        "create " STATUS(1, ".ready"), "create " STATUS(2, ".ready"), "create " STATUS(2, ".done"),
+        "rename " STATUS(1, ".ready") " " STATUS(1, ".done") ";fsync archive_status",
+        "unlink " SEGMENT(1) ";unlink " STATUS(1, ".done"), "unlink " STATUS(1, ".done"));
+    return random_scenario(seed, steps, &words);
+}

@@ -15,6 +15,9 @@ char *scenario_random_syncs(uint32_t seed, unsigned steps, uint32_t sector);
  * sync_file_range. */
 char *scenario_random_features(uint32_t seed, unsigned steps);
 
+/* The same in a pg_wal directory, with three segment names and their status files. */
+char *scenario_random_wal(uint32_t seed, unsigned steps);
+
 /* The acks and the tree as one line. */
 char *tree_dump(const Tree *tree);
 

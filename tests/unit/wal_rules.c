@@ -100,8 +100,74 @@ START_TEST(each_rule_fires_when_it_should_and_only_then)
 }
 END_TEST
 
+typedef struct {
+    Checker *checker;
+    const Plan *plan;
+    Cursor cursor;
+    LossSet *set;
+    bool has_failure;
+} Hunt;
+
+static Offer stop_at_failure(void *context, Seq cut, GArray *losses)
+{
+    Hunt *hunt = context;
+    g_autoptr(State) state = state_new(hunt->plan->effects, &hunt->cursor, cut, losses);
+    g_auto(Verdict) verdict = {0};
+    hunt->checker->check(hunt->checker, state, CHECK_AFRESH, &verdict, NULL);
+    if (!verdict.kind)
+        return OFFER_SEEN;
+    g_autoptr(GArray) allowed = loss_set_complete(hunt->set, cut, losses);
+    ck_assert_uint_eq(allowed->len, losses->len);
+    hunt->has_failure = true;
+    return OFFER_STOP;
+}
+
+static bool decision_finds_failure(const Trace *trace, const Model *model, const char *text)
+{
+    g_autoptr(Effects) effects = effects_new(trace, 4096, NULL);
+    g_autoptr(Plan) plan = plan_new(effects, model);
+    g_autoptr(Checker) checker = wal_rules_new(NULL, plan, NULL);
+    g_autoptr(LossSet) set = loss_set_new(plan);
+    Hunt hunt = {.checker = checker, .plan = plan, .cursor = cursor_new(trace), .set = set};
+    const Search search = {
+        .plan = plan, .budget = STATES_ALL, .offer = stop_at_failure, .context = &hunt};
+    const bool is_decided = checker->decide(checker, (Search[]){search});
+    const bool by_decision = hunt.has_failure;
+    ck_assert_msg(is_decided || by_decision, "%s leaves it open: %s", model->name, text);
+    hunt.has_failure = false;
+    if (!by_decision) /* or else it has shown a state that fails */
+        search_every_cut((Search[]){search});
+    ck_assert_msg(!hunt.has_failure, "under %s the decision misses a failure: %s", model->name, text);
+    cursor_clear(&hunt.cursor);
+    return by_decision;
+}
+
+START_TEST(the_decision_is_that_of_the_enumeration)
+{
+    const uint32_t seeds = (uint32_t)g_ascii_strtoull(g_getenv("POWERCUT_SEEDS") ?: "300", NULL, 10);
+    unsigned answers[2] = {0};
+    for (uint32_t seed = 0; seed < seeds; seed++) {
+        g_autofree char *text = scenario_random_wal(seed, 2 + seed % 5);
+        g_autoptr(Trace) trace = scenario_trace(text);
+        for (const Model *model = all_models; model->name; model++)
+            answers[decision_finds_failure(trace, model, text)]++;
+    }
+    ck_assert(answers[false] > seeds && answers[true] > seeds);
+}
+END_TEST
+
+START_TEST(the_decision_finds_each_broken_rule)
+{
+    g_autoptr(Trace) trace = scenario_trace(cases[_i].scenario);
+    ck_assert(decision_finds_failure(trace, model_named(cases[_i].model, NULL),
+                                     cases[_i].scenario) == (cases[_i].kind != NULL));
+}
+END_TEST
+
 void add_wal_rules_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_decision_is_that_of_the_enumeration);
+    tcase_add_loop_test(tests, the_decision_finds_each_broken_rule, 0, G_N_ELEMENTS(cases));
     tcase_add_loop_test(tests, each_rule_fires_when_it_should_and_only_then, 0,
                         G_N_ELEMENTS(cases));
 }
