@@ -63,10 +63,10 @@ void campaign_flags_add_kernel(CampaignFlags *flags, Invocation *invocation)
 
 void campaign_flags_clear(CampaignFlags *flags)
 {
-    char *texts[] = {flags->check,         flags->model, flags->states,  flags->time,
-                     flags->seed,          flags->jobs,  flags->timeout, flags->sector,
-                     flags->dir,           flags->depth, flags->shard,   flags->mkfs_options,
-                     flags->mount_options, flags->native, flags->losses, flags->cuts};
+    char *texts[] = {flags->check,         flags->model,  flags->states,  flags->time,
+                     flags->seed,          flags->jobs,   flags->timeout, flags->sector,
+                     flags->dir,           flags->depth,  flags->shard,   flags->mkfs_options,
+                     flags->mount_options, flags->native, flags->losses,  flags->cuts};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     study_clear(&flags->study);

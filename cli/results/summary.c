@@ -14,11 +14,10 @@ enum { SHOWN_FINDINGS = 30 };
 bool print_campaigns(Results *results, const char *ids, Format format, GError **error)
 {
     /* Programs get the view as it is. */
-    const char *columns =
-        format != FORMAT_TABLE
-            ? "*"
-            : "id AS campaign, model, operations, syncs, states, checker_runs, failed, "
-              COVERAGE_SQL " AS search, seconds";
+    const char *columns = format != FORMAT_TABLE ? "*"
+                                                 : "id AS campaign, model, operations, syncs, "
+                                                   "states, checker_runs, failed, " COVERAGE_SQL
+                                                   " AS search, seconds";
     const char *labels = format != FORMAT_TABLE || ids
                              ? ""
                              : ", CASE WHEN length(workload) > 50 THEN substr(workload, 1, 47) || "

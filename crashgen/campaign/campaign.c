@@ -128,7 +128,8 @@ static bool take_share(Campaign *campaign, Share rest, uint64_t left, Share *own
 static void explore_kills(Campaign *campaign, Evaluator *first, Share share, GArray *next_level)
 {
     const uint64_t spent_before = campaign->spent;
-    g_autoptr(GArray) cuts = kill_points(first->plan, share.seed);
+    g_autoptr(GArray) cuts = kill_points(first->plan, share.seed, campaign->options->first_cut,
+                                         campaign->options->last_cut ?: SEQ_NEVER);
     const guint count =
         (guint)MIN(cuts->len, MAX_BYTES_OF_KILLS / first->plan->trace->sound_size + 1);
     if (count < cuts->len)
@@ -254,11 +255,11 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
 Hash campaign_identity(const CampaignOptions *options, const GPtrArray *traces)
 {
     const Trace *trace = traces->pdata[0];
-    Hash identity =
-        HASH_OF(options->states, options->seed, (uint64_t)options->time, options->sector,
-                options->has_garbage, options->depth, options->shards, options->variant,
-                options->limits_losses, options->losses, options->first_cut, options->last_cut,
- options->has_default_states, traces->len, checker_identity(&options->checker, trace));
+    Hash identity = HASH_OF(options->states, options->seed, (uint64_t)options->time,
+                            options->sector, options->has_garbage, options->depth, options->shards,
+                            options->variant, options->limits_losses, options->losses,
+                            options->first_cut, options->last_cut, options->has_default_states,
+                            traces->len, checker_identity(&options->checker, trace));
     const char *texts[] = {PACKAGE_STRING,
                            options->workload,
                            options->policy,

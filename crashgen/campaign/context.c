@@ -63,9 +63,9 @@ bool campaign_close(Campaign *campaign, GError **error)
     if (campaign_is_void(campaign))
         campaign_limit(campaign, COMPLETE_TO_NONE);
     totals->exhaustive = campaign->complete_to == COMPLETE_TO_ALL;
-    totals->complete_to =
-        totals->exhaustive ? (Completeness)MAX(totals->operations, campaign->options->losses)
-                           : campaign->complete_to;
+    totals->complete_to = totals->exhaustive
+                              ? (Completeness)MAX(totals->operations, campaign->options->losses)
+                              : campaign->complete_to;
     progress_erase();
     if (campaign->starts_again || campaign->proves_nothing || !campaign->totals.operations)
         campaign->sink->discard(campaign->sink, campaign->starts_again);

@@ -189,7 +189,7 @@ Completeness exploration_cover(Exploration *self)
 {
     const Search *search = &self->request.search;
     const Completeness covered = cover_cuts(self);
-    if (has_every_cut(search))
+    if (has_every_cut(search) || !exploration_is_of_workload(self))
         return covered;
     progress_erase();
     if (covered == COMPLETE_TO_ALL)

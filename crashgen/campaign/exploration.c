@@ -280,8 +280,10 @@ void exploration_run(Exploration *self, const Verdict *final)
     if (!self->evaluator->checker->is_quick)
         self->workers = g_thread_pool_new(work, self, (gint)campaign->caution.jobs, true, NULL);
     if (self->request.search.last_cut == last)
-        offer_and_count(self, state_new(self->evaluator->plan->effects, &self->evaluator->cursor,
-                                        last, ARRAY_NEW(Loss)), final);
+        offer_and_count(self,
+                        state_new(self->evaluator->plan->effects, &self->evaluator->cursor, last,
+                                  ARRAY_NEW(Loss)),
+                        final);
     campaign_limit(campaign, exploration_cover(self));
     drain_to(self, 0);
     repeat_early_failures(self);

@@ -38,7 +38,7 @@ typedef struct {
     guint in_flight;
     uint64_t offers, variants; /* taken up so far; the second differ from others only in times */
     bool takes_all_variants, was_losing_times;
-    bool has_gaps; /* a state was taken up and not checked */
+    bool has_gaps;     /* a state was taken up and not checked */
     GArray *to_repeat; /* indexes into `failing` */
 } Exploration;
 

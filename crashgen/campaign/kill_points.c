@@ -14,7 +14,7 @@ static int best_first(gconstpointer first, gconstpointer second)
     return COMPARE(a->rank, b->rank) ?: COMPARE(a->lot, b->lot);
 }
 
-GArray *kill_points(const Plan *plan, uint64_t seed)
+GArray *kill_points(const Plan *plan, uint64_t seed, Seq first_cut, Seq last_cut)
 {
     const Trace *trace = plan->trace;
     g_autoptr(GArray) points = ARRAY_NEW(Point);
@@ -23,7 +23,7 @@ GArray *kill_points(const Plan *plan, uint64_t seed)
     for (Seq cut = 1; cut <= trace->last; cut++) {
         all_durable_at = MAX(all_durable_at, plan_op_durable_at(plan, cut));
         const Op *next = cut < trace->last ? trace_op(trace, cut + 1) : NULL;
-        if (all_durable_at <= cut ||
+        if (all_durable_at <= cut || cut < first_cut || cut > last_cut ||
             (next && op_is_mapped_write(next) && op_is_mapped_write(trace_op(trace, cut))))
             continue;
         gpointer shape = GUINT_TO_POINTER(next ? next->shape : 0);

@@ -6,11 +6,11 @@
  *   or frees an effect from the journal's order. Of the writes and syncs of a file, which are most
  *   of a WAL, none does as long as the file's name and size are durable and every sync does what
  *   it promises.
- * - Which states. Every fate of the pending operations on the name, its .done and their directories,
- *   and with each the loss of all that the file can then lose. That leaves the least size and the
- *   oldest bytes, and later bytes are all acceptable. Where that does not hold (another file has the
- *   name, or a truncate, a hole or a promised write is pending), every fate of the file's effects is
- *   tried, and if those are too many the question is left open. */
+ * - Which states. Every fate of the pending operations on the name, its .done and their
+ * directories, and with each the loss of all that the file can then lose. That leaves the least
+ * size and the oldest bytes, and later bytes are all acceptable. Where that does not hold (another
+ * file has the name, or a truncate, a hole or a promised write is pending), every fate of the
+ * file's effects is tried, and if those are too many the question is left open. */
 #include "crashgen/check/wal_decision.h"
 
 #include "crashgen/search/odometer.h"
@@ -44,9 +44,9 @@ typedef struct {
     const Plan *plan;
     LossSet *set;
     Cursor cursor;
-    GHashTable *watches;     /* by name */
-    GPtrArray *unsettled;    /* those of which something is pending, or that a file has */
-    GArray *directories;     /* of EffectId: those on the names of the two directories */
+    GHashTable *watches;  /* by name */
+    GPtrArray *unsettled; /* those of which something is pending, or that a file has */
+    GArray *directories;  /* of EffectId: those on the names of the two directories */
     Seq directories_durable_at;
     File *files;             /* by inode */
     const Segment **writers; /* by Seq: whose write it is */
@@ -94,9 +94,9 @@ static bool try_state(Decider *self, GArray *losses)
         return false;
     }
     const Seq first_lost = state_first_lost(plan->effects, state);
-    gpointer cause = GUINT_TO_POINTER(HASH_OF(hash_text(verdict.kind),
-                                              origin_of(plan->trace, first_lost),
-                                              origin_of(plan->trace, state->cut)));
+    gpointer cause =
+        GUINT_TO_POINTER(HASH_OF(hash_text(verdict.kind), origin_of(plan->trace, first_lost),
+                                 origin_of(plan->trace, state->cut)));
     const guint count = GPOINTER_TO_UINT(g_hash_table_lookup(self->causes, cause));
     g_hash_table_insert(self->causes, cause, GUINT_TO_POINTER(count + 1));
     if (count < WITNESSES_PER_CAUSE)
@@ -108,8 +108,8 @@ static bool try_set(Decider *self)
 {
     GArray *losses = loss_set_keep_rest(self->set);
     g_autoptr(GArray) stale = g_array_copy(losses);
-    return try_state(self, losses) || (losses_make_stale(self->plan->effects, stale) &&
-                                       try_state(self, g_array_ref(stale)));
+    return try_state(self, losses) ||
+           (losses_make_stale(self->plan->effects, stale) && try_state(self, g_array_ref(stale)));
 }
 
 static bool is_plain(const Decider *self, EffectId id)
@@ -177,6 +177,7 @@ static bool try_fates(Decider *self, Watch *watch, Seq cut, bool tries_all)
 
 static void visit(Decider *self, Watch *watch, Seq cut)
 {
+    self->is_open |= !plan_has_cut(self->plan, cut);
     if (watch->visited_at == cut || self->is_open || self->search->is_stopped)
         return;
     watch->visited_at = cut;
@@ -234,7 +235,7 @@ static bool is_directory_name(const char *name)
 static void meet_directory(Decider *self, const Op *op, Seq seq)
 {
     /* What comes along with a directory that is moved or linked to is not followed. */
-    self->is_open |= op->kind != OP_MKDIR && op->kind != OP_RMDIR;
+    self->is_open |= (op->kind != OP_MKDIR && op->kind != OP_RMDIR) || op->volume != INO_ROOT;
     EFFECTS_OF_OP (id, self->plan->effects, seq)
         g_array_append_val(self->directories, id);
     self->directories_durable_at =

@@ -221,7 +221,7 @@ Checker *wal_rules_new(const CheckerSpec *spec, const Plan *plan, GError **error
     *rules = (WalRules){.checker = {.check = check,
                                     .promises = promises_at,
                                     .decide = decide,
-.validate = validate,
+                                    .validate = validate,
                                     .free = wal_rules_free,
                                     .is_quick = true},
                         .trace = plan->trace,

@@ -101,8 +101,7 @@ static void decide_inodes(Enumeration *self,
         if (effect_is_name(effect_at(self->effects, id)))
             continue;
         if (!so_far)
-            so_far =
-                state_new(self->effects, &self->cursor, set->cut, loss_set_keep_rest(set));
+            so_far = state_new(self->effects, &self->cursor, set->cut, loss_set_keep_rest(set));
         const Ino ino = effect_op(self->effects, id)->ino;
         const Inode *inode = tree_inode(&so_far->tree, ino);
         if (ino == INO_ROOT || inode->name_count)
@@ -176,11 +175,11 @@ bool search_exhaustively(Search *search)
     g_autoptr(GHashTable) outlooks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) final_attributes = g_hash_table_new(NULL, NULL);
     Enumeration self = {.set = search->set,
-                         .effects = search->plan->effects,
-                         .cursor = cursor_new(search->plan->trace),
-                         .odometer = odometer_new(),
-                         .outlooks = outlooks,
-                         .final_attributes = final_attributes};
+                        .effects = search->plan->effects,
+                        .cursor = cursor_new(search->plan->trace),
+                        .odometer = odometer_new(),
+                        .outlooks = outlooks,
+                        .final_attributes = final_attributes};
     const bool is_complete = enumerate(search, &self);
     cursor_clear(&self.cursor);
     odometer_clear(&self.odometer);

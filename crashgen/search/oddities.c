@@ -6,10 +6,10 @@
 #include "util/array.h"
 
 enum {
-    WATCHED = 12,     /* pending operations at a time, each the latest of its trait */
-    SAMPLES = 6,      /* of each situation */
-    CUTS_PER_OP = 3,  /* in one situation: the second write after a slip may be what shows it */
-    NEIGHBOURS = 4,   /* the latest pending operations, which are damaged along with it */
+    WATCHED = 12,    /* pending operations at a time, each the latest of its trait */
+    SAMPLES = 6,     /* of each situation */
+    CUTS_PER_OP = 3, /* in one situation: the second write after a slip may be what shows it */
+    NEIGHBOURS = 4,  /* the latest pending operations, which are damaged along with it */
     MOST_SITUATIONS = 200 * 1000,
 };
 
@@ -187,7 +187,8 @@ static GArray *realize_situation(void *stage, const Candidate *candidate)
         loss_set_lose_op(set, op);
     loss_set_settle(set);
     const bool is_alone = tactic == LOSE || (tactic == TEAR && !round);
-    for (uint32_t i = 0; !is_alone && i < (tactic == LOSE_WITH_ALL_NEIGHBOURS ? NEIGHBOURS : 1); i++) {
+    for (uint32_t i = 0; !is_alone && i < (tactic == LOSE_WITH_ALL_NEIGHBOURS ? NEIGHBOURS : 1);
+         i++) {
         const Seq other = neighbour(set, op, tactic == TEAR ? round - 1 : round);
         if (other && tactic == LOSE_AND_TEAR_NEIGHBOUR)
             search_tear(search, other);

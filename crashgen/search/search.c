@@ -104,7 +104,7 @@ static const struct {
     {.run = search_last_times, .share = a_few}, /* on top of the budget */
     {.run = search_oddities, .share = third},
     {.run = search_promises, .share = eighth},
-    {.run = search_races, .share = half},       /* or more, if that lets it try them all */
+    {.run = search_races, .share = half}, /* or more, if that lets it try them all */
     {.run = search_latest_cuts, .share = quarter},
     {.run = search_sync_points, .share = three_quarters},
     {.run = search_randomly, .share = all},

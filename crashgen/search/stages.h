@@ -35,8 +35,8 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
 
 /* The sampling stages. Their order and their quotas are a table in search.c. */
 typedef void StageRunner(Search *search, uint64_t quota);
-StageRunner search_last_times, search_oddities, search_promises, search_races, search_latest_cuts, search_sync_points,
-    search_randomly;
+StageRunner search_last_times, search_oddities, search_promises, search_races, search_latest_cuts,
+    search_sync_points, search_randomly;
 
 /* Going through this many pending effects costs about as much as building a state. */
 enum { PENDING_PER_STATE = 256 };

@@ -38,7 +38,8 @@ static void map_campaign(Results *results, int64_t old)
     }
     SQL(results, "INSERT INTO campaign_map VALUES (?, ?)", INTEGER(old), INTEGER(id));
     SQL(results,
-        "INSERT INTO main.campaign_shard SELECT ?, shard, checker_runs, exhaustive, seconds, run, complete_to "
+        "INSERT INTO main.campaign_shard SELECT ?, shard, checker_runs, exhaustive, seconds, run, "
+        "complete_to "
         "FROM source.campaign_shard WHERE campaign = ? "
         "ON CONFLICT DO UPDATE SET checker_runs = max(checker_runs, excluded.checker_runs), "
         "exhaustive = max(exhaustive, excluded.exhaustive), seconds = max(seconds, "

@@ -208,9 +208,10 @@ static void save_totals(const Store *store, const CampaignTotals *totals)
         "UPDATE campaign_row SET operations = ?, syncs = ?, states = ?, failed = ? WHERE id = ?",
         INTEGER(totals->operations), INTEGER(totals->syncs), INTEGER(totals->states),
         INTEGER(totals->failed), INTEGER(store->id));
-    SQL(store->results, "REPLACE INTO campaign_shard VALUES (?, ?, ?, ?, ?, ?, ?)", INTEGER(store->id),
-        INTEGER(store->options->shard), INTEGER(totals->checker_runs), INTEGER(totals->exhaustive),
-        REAL(totals->seconds), TEXT(store->run), INTEGER(totals->complete_to));
+    SQL(store->results, "REPLACE INTO campaign_shard VALUES (?, ?, ?, ?, ?, ?, ?)",
+        INTEGER(store->id), INTEGER(store->options->shard), INTEGER(totals->checker_runs),
+        INTEGER(totals->exhaustive), REAL(totals->seconds), TEXT(store->run),
+        INTEGER(totals->complete_to));
 }
 
 static bool save(Sink *sink, const CampaignTotals *totals, SaveUrgency urgency, GError **error)

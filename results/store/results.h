@@ -7,10 +7,11 @@
 #define RESULTS_DEFAULT_PATH "powercut.db"
 
 /* Of a row of `campaigns`: what its search covered, in words. */
-#define COVERAGE_SQL \
-    "CASE WHEN exhaustive THEN '' WHEN id IN (SELECT campaign FROM gaps) THEN 'not ' " \
-    "WHEN complete_to IS NULL THEN 'sampled, not ' WHEN complete_to = 0 THEN 'every prefix, not ' " \
-    "ELSE 'complete to ' || complete_to || iif(complete_to = 1, ' loss', ' losses') || ', not ' " \
+#define COVERAGE_SQL                                                                               \
+    "CASE WHEN exhaustive THEN '' WHEN id IN (SELECT campaign FROM gaps) THEN 'not ' "             \
+    "WHEN complete_to IS NULL THEN 'sampled, not ' WHEN complete_to = 0 THEN 'every prefix, not "  \
+    "' "                                                                                           \
+    "ELSE 'complete to ' || complete_to || iif(complete_to = 1, ' loss', ' losses') || ', not ' "  \
     "END || 'exhaustive'"
 
 typedef struct Results Results;

@@ -389,7 +389,8 @@ char *scenario_random_wal(uint32_t seed, unsigned steps)
     Vocabulary words = general;
     words.setups = WORDS(
         "mkdir archive_status;create " SEGMENT(1) " AB;create " SEGMENT(2) " AA;create t AB;run:",
-        "mkdir archive_status;create " SEGMENT(1) " AB;create " STATUS(1, ".done") ";create t A;run:",
+        "mkdir archive_status;create " SEGMENT(1) " AB;create " STATUS(1,
+                                                                       ".done") ";create t A;run:",
         "create " SEGMENT(1) " AA;create t AA;run:");
     words.files = WORDS(SEGMENT(1), SEGMENT(1), SEGMENT(2), "t");
     words.offsets = WORDS("0", "0", "100", "4096");

@@ -54,9 +54,9 @@ static const char *object(int number)
 /* A capital syncs what its small letter writes. */
 static void step(char letter, int n)
 {
-    static const char *const paths[128] = {['a'] = "d/db",  ['j'] = "d/journal", ['l'] = "d/log",
-                                           ['n'] = "d/next", ['d'] = "d",        ['x'] = "d/debug",
-                                           ['y'] = "d/statistics"};
+    static const char *const paths[128] = {
+        ['a'] = "d/db", ['j'] = "d/journal", ['l'] = "d/log",       ['n'] = "d/next",
+        ['d'] = "d",    ['x'] = "d/debug",   ['y'] = "d/statistics"};
     const int small = g_ascii_tolower(letter);
     const char *path = small == 'o' ? object(n) : paths[small];
     if (g_ascii_isupper(letter))

@@ -182,7 +182,8 @@ static void compare_with_enumeration(const Plan *plan, guint most_roots, const c
 START_TEST(few_losses_are_those_of_the_enumeration)
 {
     for (uint32_t seed = 0; seed < 40; seed++) {
-        g_autofree char *text = _i ? scenario_random(seed, 6) : scenario_random_syncs(seed, 5, 4096);
+        g_autofree char *text =
+            _i ? scenario_random(seed, 6) : scenario_random_syncs(seed, 5, 4096);
         g_autoptr(Trace) trace = scenario_trace(text);
         g_autoptr(Effects) effects = effects_new(trace, 4096, NULL);
         for (const Model *model = all_models; model->name; model++) {

@@ -137,14 +137,16 @@ static bool decision_finds_failure(const Trace *trace, const Model *model, const
     hunt.has_failure = false;
     if (!by_decision) /* or else it has shown a state that fails */
         search_every_cut((Search[]){search});
-    ck_assert_msg(!hunt.has_failure, "under %s the decision misses a failure: %s", model->name, text);
+    ck_assert_msg(!hunt.has_failure, "under %s the decision misses a failure: %s", model->name,
+                  text);
     cursor_clear(&hunt.cursor);
     return by_decision;
 }
 
 START_TEST(the_decision_is_that_of_the_enumeration)
 {
-    const uint32_t seeds = (uint32_t)g_ascii_strtoull(g_getenv("POWERCUT_SEEDS") ?: "300", NULL, 10);
+    const uint32_t seeds =
+        (uint32_t)g_ascii_strtoull(g_getenv("POWERCUT_SEEDS") ?: "300", NULL, 10);
     unsigned answers[2] = {0};
     for (uint32_t seed = 0; seed < seeds; seed++) {
         g_autofree char *text = scenario_random_wal(seed, 2 + seed % 5);
