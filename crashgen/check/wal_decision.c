@@ -329,10 +329,11 @@ static bool *find_turns(Decider *self)
     const Plan *plan = self->plan;
     const Seq last = plan->trace->last;
     bool *is_turn = g_new0(bool, last + 1);
-    for (EffectId id = 0; plan->logged_at && id < effects_count(plan->effects); id++)
-        if (plan->logged_at[id] < MIN(plan->durable_at[id], last + 1) &&
-            (effect_is_name(effect_at(plan->effects, id)) || plan_order(plan, id) != ORDER_FREE))
-            is_turn[plan->logged_at[id]] = true;
+    for (EffectId id = 0; plan->logged_at && id < effects_count(plan->effects); id++) {
+        const Seq freed_at = MIN(plan->logged_at[id], plan->durable_at[id]);
+        if (freed_at <= last && plan_order(plan, id) != ORDER_FREE)
+            is_turn[freed_at] = true;
+    }
     GHashTableIter each;
     const Segment *segment;
     for (g_hash_table_iter_init(&each, self->promises->by_name);
