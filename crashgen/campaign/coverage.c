@@ -136,8 +136,8 @@ static Completeness cover_affordable_losses(Exploration *self)
     const Completeness most = affordable_losses(self, &cost);
     if (most == COMPLETE_TO_NONE)
         return most;
-    if (self->campaign->options->time) /* it may run out */
-        search_likeliest(search, MIN(search->budget - cost, LIKELIEST_FIRST));
+    /* Time, or the user's patience, may run out. */
+    search_likeliest(search, MIN(search->budget - cost, LIKELIEST_FIRST));
     const Completeness covered = cover_losses(self, most);
     return MIN(covered, most);
 }
