@@ -2,6 +2,7 @@
 #include "cli/campaigns/matrix.h"
 #include "cli/recording_options.h"
 #include "crashgen/campaign/sources.h"
+#include "crashgen/subject/native.h"
 #include "workloads/file/catalogue.h"
 
 static bool list_catalogue(Format format, GError **error)
@@ -78,8 +79,12 @@ static Status run(Invocation *invocation, GError **error)
         !load_files(invocation->arguments, files, error))
         return STATUS_ERROR;
     options.rehearsal.recording.holds_requests = !recording.no_holds && !flags.native;
+
+    options.jobs = flags.jobs ? flags.study.options.jobs : 0;
     /* Servers on one network would fight for their ports. */
-    options.jobs = flags.jobs ? flags.study.options.jobs : (flags.share_network ? 1U : 0U);
+    if ((flags.share_network && !flags.jobs) ||
+        (flags.native && !native_allows_many(&options.rehearsal.native)))
+        options.jobs = 1;
     options.rehearsal.timeout = flags.timeout ? flags.study.options.checker.timeout : 0;
     g_autoptr(Results) results = results_open(invocation->db, RESULTS_CREATE, error);
     if (!results || !study_run(&flags.study, &options, results, error))

@@ -16,6 +16,13 @@ bool native_format(const VolumeOptions *volume, const char *directory, GError **
     return volume_format(volume, image, image_size, error);
 }
 
+/* Before Linux 6.7, btrfs takes them for one device. */
+bool native_allows_many(const VolumeOptions *volume)
+{
+    return strcmp(volume->type, "btrfs") != 0 ||
+           access("/sys/fs/btrfs/features/temp_fsid", F_OK) == 0;
+}
+
 bool native_mount(const Subject *subject, const char *directory, GError **error)
 {
     g_autofree char *path = g_build_filename(directory, IMAGE, NULL);

@@ -11,6 +11,9 @@
 
 bool native_format(const VolumeOptions *volume, const char *directory, GError **error);
 
+/* Whether several copies of one image can be mounted at a time. */
+bool native_allows_many(const VolumeOptions *volume);
+
 /* Mounts the image in `directory`, in a new mount namespace. It is unmounted by the end of this
  * process and its children. */
 bool native_mount(const Subject *subject, const char *directory, GError **error);

@@ -8,6 +8,8 @@ load common
     run -0 root/usr/bin/powercut --version
     says "powercut 0."
     timeout 60 root/usr/bin/powercut demo --schedules 2
+    run -0 root/usr/bin/powercut test --list
+    says "SQLite in WAL mode"
     run -0 man -l root/usr/share/man/man1/powercut.1
     says "--check-wal"
     says "POWERCUT_ACKS"

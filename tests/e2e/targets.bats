@@ -246,6 +246,28 @@ END
     run -0 powercut test SQLite --model ext4 --states 60
 }
 
+@test "the catalogue finds git's lost commit, and nothing in dpkg" {
+    need git command -v git
+    run -1 powercut test git --model ext4 --states 60
+    same "$(sql "SELECT DISTINCT kind, summary LIKE 'lost rename %refs/heads/main%' FROM findings")" lost-commit,1
+    need dpkg command -v dpkg
+    run -0 powercut test dpkg --model ext4 --states 20
+}
+
+@test "an interrupt or a kill leaves no server running" {
+    export TMPDIR=$WORK/d
+    printf '%s\n' 'serve: echo $$ >$POWERCUT_HERE/pid; exec sleep 600' 'steps: [sleep 600]' 'dump: ls' >t.yaml
+    for signal in KILL TERM; do
+        rm -f pid
+        "$BUILD/powercut" test t.yaml 3>&- &
+        eventually test -s pid
+        kill -$signal $!
+        if wait $!; then return 1; fi
+        eventually test ! -e "/proc/$(cat pid)"
+    done
+    same "$(ls d)" ''
+}
+
 @test "--native finds a loss on real ext4, and none where the program syncs" {
     need_root
     need "loop devices" test -w /dev/loop-control
@@ -260,6 +282,11 @@ END
     says 'went back'
     run -0 powercut show "$(first_finding)"
     says 'all that ext4 had not yet written to the disk'
+    for filesystem in xfs btrfs; do
+        grep -qw $filesystem /proc/filesystems || continue
+        run -1 powercut test t.yaml --native $filesystem --states 12 --db $filesystem.db
+        says "$filesystem, confirmed"
+    done
     run -2 powercut test t.yaml --native zfs
     says 'is not ext4, xfs or btrfs'
     run -2 powercut test t.yaml --native ext4 --model xfs

@@ -23,6 +23,15 @@ as_nobody() {
     says "fails again"
 }
 
+@test "a target file with a server works, and --native says that it needs root" {
+    printf '%s\n' 'user: root' 'setup: echo 0 >n' 'serve: touch $TMPDIR/up; exec sleep 600' \
+        'ready: test -e $TMPDIR/up' 'steps: [echo 1 >new; sync new; mv new n]' 'dump: cat n' >t.yaml
+    run -1 as_nobody 666 'powercut test t.yaml'
+    says lost-commit
+    run -2 as_nobody 666 'powercut test t.yaml --native ext4'
+    says "needs root"
+}
+
 @test "the policy lab and PostgreSQL work, and the kernel models say that they need root" {
     need PostgreSQL find_postgres
     run -1 as_nobody 666 'powercut wal --policy recycle-no-sync --schedules 3'

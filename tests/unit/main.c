@@ -14,6 +14,7 @@ int main(void)
 {
     Suite *suite = suite_create("powercut");
     add_case(suite, "text", add_text_tests);
+    add_case(suite, "dumps", add_dump_tests);
     add_case(suite, "extents", add_extents_tests);
     add_case(suite, "trace", add_trace_tests);
     add_case(suite, "model", add_model_tests);

@@ -11,5 +11,6 @@ void add_model_tests(TCase *tests);
 void add_search_tests(TCase *tests);
 void add_wal_rules_tests(TCase *tests);
 void add_text_tests(TCase *tests);
+void add_dump_tests(TCase *tests);
 void add_volume_tests(TCase *tests);
 void add_litmus_tests(TCase *tests);

@@ -37,20 +37,20 @@ bool volume_is_possible(const VolumeOptions *options, GError **error)
 {
     const char *type = options->type;
     if (geteuid() != 0)
-        return fail(error, "kernel-%s needs root, to mount a loop device; the model %s needs none",
+        return fail(error, "a real %s needs root, to mount a loop device; the model %s needs none",
                     type, type);
     g_autofree char *mkfs = find_mkfs(options);
     if (!mkfs)
         return fail(error,
-                    "kernel-%s needs mkfs.%s, which is not on the PATH: install the package %s",
+                    "a real %s needs mkfs.%s, which is not on the PATH: install the package %s",
                     type, type, kind_of(options)->package);
     g_auto(Fd) context = fsopen(type, FSOPEN_CLOEXEC);
     if (context < 0)
         return errno == ENODEV
                    ? fail(error, "this kernel has no %s: try `modprobe %s`", type, type)
-                   : fail_errno(error, "kernel-%s needs the right to mount (CAP_SYS_ADMIN)", type);
+                   : fail_errno(error, "a real %s needs the right to mount (CAP_SYS_ADMIN)", type);
     return access("/dev/loop-control", W_OK) == 0 ||
-           fail_errno(error, "kernel-%s needs /dev/loop-control", type);
+           fail_errno(error, "a real %s needs /dev/loop-control", type);
 }
 
 bool volume_format(const VolumeOptions *options, const char *image, uint64_t size, GError **error)
