@@ -7,10 +7,10 @@
 
 /* How a change reached the filesystem. */
 typedef enum {
-    BY_CALL,        /* its thread waits for the answer */
-    BY_SYNCED_CALL, /* the same, with O_DSYNC or O_SYNC: a sync of the file follows */
+    BY_CALL,               /* its thread waits for the answer */
+    BY_SYNCED_CALL,        /* the same, with O_DSYNC or O_SYNC: a sync of the file follows */
     BY_SYNCED_DIRECT_CALL, /* with O_DIRECT too: if it is asynchronous, no sync follows */
-    BY_WRITEBACK,   /* of mapped pages; the thread may be anywhere by now */
+    BY_WRITEBACK,          /* of mapped pages; the thread may be anywhere by now */
 } Origin;
 
 /* A request that waits for its answer. */
@@ -38,6 +38,7 @@ struct Backend {
     const BackendMethods *methods;
     bool wants_file_opens; /* each costs a round trip */
     GMutex mutex;          /* held while a request is served; guards all below */
+    bool wants_next_walk;  /* through the directory of the name that is being given */
     Tree tree;
     Writer *writer; /* holds the bytes that the tree points to */
 };

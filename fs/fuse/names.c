@@ -42,7 +42,8 @@ static Ino find(fuse_req_t request, fuse_ino_t dir, const char *name)
 {
     if (is_acks(request, dir, name))
         return INO_ACKS;
-    if (dir == FUSE_ROOT_ID && fs_of(request)->hooks.canary_written && strcmp(name, CANARY_NAME) == 0)
+    if (dir == FUSE_ROOT_ID && fs_of(request)->hooks.canary_written &&
+        strcmp(name, CANARY_NAME) == 0)
         return INO_CANARY;
     return tree_lookup(tree_of(request), ino_of(request, dir), name);
 }
@@ -60,6 +61,11 @@ static void on_lookup(fuse_req_t request, fuse_ino_t dir, const char *name)
 static int commit_name(fuse_req_t request, Op op)
 {
     const int refusal = commit(request, op);
+    Fs *fs = fs_of(request);
+    const Ino dir = op.new_name ? op.new_dir : op.dir;
+    if (fs->backend->wants_next_walk) /* for which the kernel must then ask for the permissions */
+        fuse_lowlevel_notify_inval_inode(fs->session, dir == fs->root ? FUSE_ROOT_ID : dir, -1, 0);
+    fs->backend->wants_next_walk = false;
     if (refusal == EPERM)
         refuse_aloud(request, "devices, and names at the top that begin with " RESERVED_PREFIX);
     else if (refusal == EMLINK)
@@ -89,8 +95,10 @@ static void make(fuse_req_t request, fuse_ino_t dir, Op op)
     reply_entry(request, refusal, op.ino);
 }
 
-/* Only for O_TMPFILE. After ENOSYS the kernel makes named files by mknod, with no handle to release. */
-static void on_create(fuse_req_t request, fuse_ino_t dir, const char *name, mode_t mode, struct fuse_file_info *file)
+/* Only for O_TMPFILE. After ENOSYS the kernel makes named files by mknod, with no handle to
+ * release. */
+static void on_create(fuse_req_t request, fuse_ino_t dir, const char *name, mode_t mode,
+                      struct fuse_file_info *file)
 {
     Op op = {.kind = OP_TMPFILE, .mode = mode};
     const int refusal = strcmp(name, "/") == 0 ? make_inode(request, dir, &op) : ENOSYS;
@@ -128,7 +136,12 @@ static void on_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t dir, const c
 {
     const Ino ino = ino_of(request, node);
     const Edge *link = tree_link_of(tree_of(request), ino) ?: &(Edge){0};
-    const Op op = {.kind = OP_LINK, .ino = ino, .dir = link->ino, .name = link->name, .new_dir = ino_of(request, dir), .new_name = name};
+    const Op op = {.kind = OP_LINK,
+                   .ino = ino,
+                   .dir = link->ino,
+                   .name = link->name,
+                   .new_dir = ino_of(request, dir),
+                   .new_name = name};
     reply_entry(request, commit_name(request, op), ino);
 }
 

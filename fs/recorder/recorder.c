@@ -100,7 +100,7 @@ static int commit_and_measure(Recorder *recorder, guint volume, const Op *op)
     const int refusal = writer_commit(backend->writer, &backend->tree, op);
     recorder->growth[volume] += room_taken(&backend->tree, op->ino, replaced) - before;
     if (!refusal && recorder->holds)
-        holds_observe(recorder->holds, op);
+        backend->wants_next_walk = holds_observe(recorder->holds, op);
     return refusal;
 }
 
