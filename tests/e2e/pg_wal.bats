@@ -62,3 +62,24 @@ segments_that_went_by() {
     [[ -f crashed/$(sql "SELECT path FROM lost WHERE outcome = $id") ]]
     [[ ! -e crashed/$(sql "SELECT new_path FROM lost WHERE outcome = $id") ]]
 }
+
+# Two seconds of pgbench. A checkpoint must come to install a segment in them, which is chance.
+race_is_found() {
+    local status=0
+    start_mount pg/data/pg_wal -o wal.trace
+    start_server
+    as_owner "$BINDIR/pgbench" -n -T 2 -c 4 -h "$WORK/pg" -U postgres
+    stop_servers
+    stop_mount INT
+    powercut check wal.trace --check-wal || status=$?
+    ((status == 1))
+}
+
+@test "under plain pgbench, a backend is seen to use a segment whose name is not yet durable" {
+    make_cluster "archive_mode = off" "min_wal_size = 2MB" "max_wal_size = 4MB"
+    start_server
+    as_owner "$BINDIR/pgbench" -q -i -s 2 -h "$WORK/pg" -U postgres
+    stop_servers
+    for _ in {1..10}; do race_is_found && break; done
+    same "$(sql 'SELECT DISTINCT op FROM findings JOIN lost ON outcome = id')" rename
+}
