@@ -38,7 +38,7 @@ void simulator_flags_add(SimulatorFlags *flags, Invocation *invocation)
                     "Segments that each checkpoint cleans (3)"),
         TEXT_OPTION("writers", 0, &flags->writers, "N", "Writers (2)"),
         FLAG_OPTION("preallocate", &flags->preallocate,
-                    "Checkpoints also create one segment ahead"));
+                    "Checkpoints create one segment ahead even with recycling off"));
     campaign_flags_add(&flags->campaign, invocation);
 }
 

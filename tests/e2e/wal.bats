@@ -11,7 +11,8 @@ failing() {
     for seed in ${SEEDS:-1 2 3}; do
         run -1 --separate-stderr powercut wal --seed "$seed" --model posix,strict,ext4 --format json
         same "$seed $(failing <<<"$output")" "$seed $(echo remove-status-first:{posix,strict} \
-            recycle-{per-file,no-sync,unguarded}:{posix,strict,ext4} recycle-frontier:strict)"
+            recycle-{per-file,no-sync,unguarded}:{posix,strict,ext4} recycle-frontier:strict \
+            recycle-marker-only:{posix,strict,ext4})"
     done
 }
 

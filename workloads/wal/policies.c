@@ -46,6 +46,11 @@ static bool is_past_frontier_or_marked(Wal *wal, uint64_t segment)
     return wal_is_past_frontier(wal, segment) || wal_is_marker_set(wal);
 }
 
+static bool is_marked(Wal *wal, uint64_t segment)
+{
+    return wal_is_marker_set(wal);
+}
+
 static bool always(Wal *wal, uint64_t segment)
 {
     return true;
@@ -62,6 +67,8 @@ const Policy policies[] = {
      wal_is_past_frontier, .recycles = true, .install_raises_frontier = true},
     {"recycle-marker", "v3: v2 and the active-batch marker", batched_under_marker,
      is_past_frontier_or_marked, .recycles = true, .install_raises_frontier = true},
+    {"recycle-marker-only", "v3's marker with no high-water mark", batched_under_marker, is_marked,
+     .recycles = true},
     {"recycle-owned-frontier", "only a finished batch raises the mark", batched,
      wal_is_past_frontier, .recycles = true},
     {"recycle-writer-syncs", "batched; a writer syncs whenever it opens a segment", batched, always,

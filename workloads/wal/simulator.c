@@ -112,7 +112,8 @@ static bool run_actors(const void *path, const void *request, GError **error)
                                     .segment_size = options->segment_size,
                                     .recycle_ahead = options->old_segments,
                                     .archives = true,
-                                    .preallocates = options->preallocates,
+                                    .preallocates = options->preallocates ||
+                                                    policies[experiment->policy].recycles,
                                     .scheduler = scheduler};
     g_autoptr(Wal) wal =
         wal_open(directory, &wal_options, (options->old_segments + 1) * options->segment_size);
