@@ -38,6 +38,7 @@ include results/explain/sources.am
 include results/report/sources.am
 include workloads/wal/sources.am
 include workloads/postgres/sources.am
+include workloads/postgres/scenarios/sources.am
 include workloads/kv/sources.am
 include workloads/file/sources.am
 include workloads/target/sources.am

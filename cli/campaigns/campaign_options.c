@@ -199,11 +199,16 @@ char *campaign_ids(const CampaignFlags *flags)
     ARRAY_EACH (const Trial, trial, flags->study.trials)
         ARRAY_EACH (const CampaignRow, campaign, trial->campaigns)
             g_string_append_printf(ids, ",%" G_GINT64_FORMAT, campaign->id);
+    if (flags->study.second_looks)
+        ARRAY_EACH (const int64_t, id, flags->study.second_looks)
+            g_string_append_printf(ids, ",%" G_GINT64_FORMAT, *id);
     return g_string_free(ids, false);
 }
 
 static bool has_failures(const Study *study)
 {
+    if (study->second_looks)
+        return study->new_findings > 0;
     ARRAY_EACH (const Trial, trial, study->trials)
         ARRAY_EACH (const CampaignRow, campaign, trial->campaigns)
             if (campaign->totals.failed)
@@ -215,7 +220,8 @@ Status campaigns_conclude(const CampaignFlags *flags, const Invocation *invocati
                           Results *results, GError **error)
 {
     g_autofree char *ids = campaign_ids(flags);
-    if (invocation->format == FORMAT_TABLE && !print_findings(results, ids, error))
+    if (invocation->format == FORMAT_TABLE &&
+        !(flags->study.second_looks ? print_new_findings : print_findings)(results, ids, error))
         return STATUS_ERROR;
     if (interrupt_signal())
         return status_of(

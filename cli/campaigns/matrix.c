@@ -1,6 +1,7 @@
 #include "cli/campaigns/matrix.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "util/array.h"
@@ -41,7 +42,10 @@ static void add_line(const Study *study, Table *table, const Trial *trial,
     else
         add_verdicts(study, table, trial);
     for (size_t i = 0; study->target->figure_names[i]; i++)
-        table_real(table, trial->figures[i], study->target->decimals);
+        if (isnan(trial->figures[i]))
+            table_null(table);
+        else
+            table_real(table, trial->figures[i], study->target->decimals);
 }
 
 void print_matrix(const Study *study, Format format)

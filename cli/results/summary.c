@@ -28,14 +28,15 @@ bool print_campaigns(Results *results, const char *ids, Format format, GError **
     return results_print(results, sql, format, NULL, error);
 }
 
-bool print_findings(Results *results, const char *ids, GError **error)
+static bool print_some_findings(Results *results, const char *ids, const char *condition,
+                                GError **error)
 {
     g_autofree char *sql = g_strdup_printf(
         "SELECT finding, campaign, harm, states, iif(filesystems = '', 'none', filesystems) || "
         "CASE confirmed WHEN 1 THEN ', confirmed' WHEN 0 THEN ', not confirmed' ELSE '' END "
         "AS filesystems, summary, symptom FROM findings JOIN triage ON finding = id "
-        "WHERE campaign IN (%s) ORDER BY place LIMIT %d",
-        ids ?: ALL_IDS, SHOWN_FINDINGS);
+        "WHERE campaign IN (%s) AND %s ORDER BY place LIMIT %d",
+        ids ?: ALL_IDS, condition, SHOWN_FINDINGS);
     g_autofree char *gaps = g_strdup_printf("SELECT DISTINCT gap AS \"what the recording does not "
                                             "cover\" FROM gaps WHERE campaign IN (%s)",
                                             ids ?: ALL_IDS);
@@ -49,6 +50,16 @@ bool print_findings(Results *results, const char *ids, GError **error)
     if (rows)
         printf("\n`powercut show FINDING%s` explains one.\n", db);
     return true;
+}
+
+bool print_findings(Results *results, const char *ids, GError **error)
+{
+    return print_some_findings(results, ids, "true", error);
+}
+
+bool print_new_findings(Results *results, const char *ids, GError **error)
+{
+    return print_some_findings(results, ids, "is_new", error);
 }
 
 bool print_overview(Results *results, Format format, GError **error)

@@ -6,6 +6,7 @@
 bool print_campaigns(Results *results, const char *ids, Format format, GError **error);
 /* Prints nothing if there are none. */
 bool print_findings(Results *results, const char *ids, GError **error);
+bool print_new_findings(Results *results, const char *ids, GError **error);
 /* Both, for all campaigns. */
 bool print_overview(Results *results, Format format, GError **error);
 void print_explanation(Reconstruction *rebuilt, const char *results_path, bool is_full);

@@ -43,6 +43,8 @@ static GArray *all_sources(void)
     for (const Model *model = all_models; model->name; model++)
         ARRAY_PUSH(sources, Source, .name = model->name, .model = model,
                    .filesystem = model->is_filesystem ? model->name : NULL, .run = search_model);
+    ARRAY_PUSH(sources, Source, .name = postgres_model.name, .model = &postgres_model,
+               .run = search_model);
     for (size_t i = 0; i < G_N_ELEMENTS(observers); i++) {
         Source source = observers[i];
         source.model = model_named("posix", NULL);

@@ -4,7 +4,7 @@
 #include <pwd.h>
 #include <string.h>
 
-enum { NOBODY = 65534 };
+enum { NOBODY = 65534, OLDEST_MAJOR = 14 };
 
 ServerUser server_user(void)
 {
@@ -45,5 +45,23 @@ char *postgres_find_bindir(const char *typed, GError **error)
     if (access(server, X_OK) == 0 && access(initdb, X_OK) == 0)
         return g_steal_pointer(&bindir);
     error_set(error, 0, "%s does not hold the programs postgres and initdb", typed ?: bindir);
+    return NULL;
+}
+
+char *postgres_version(const char *bindir, GError **error)
+{
+    g_autofree char *server = g_build_filename(bindir, "postgres", NULL);
+    g_autofree char *printed = NULL;
+    if (!g_spawn_sync(NULL, (char *[]){server, "--version", NULL}, NULL, G_SPAWN_DEFAULT, NULL,
+                      NULL, &printed, NULL, NULL, error))
+        return NULL;
+    const char *version = g_strchomp(printed) + strcspn(printed, G_CSET_DIGITS);
+    if (g_ascii_strtoull(version, NULL, 10) >= OLDEST_MAJOR)
+        return g_strdup(version);
+    if (*version)
+        error_set(error, 0, "%s is PostgreSQL %s, and powercut needs %d or later", bindir, version,
+                  OLDEST_MAJOR);
+    else
+        error_set(error, 0, "%s --version names no version", server);
     return NULL;
 }

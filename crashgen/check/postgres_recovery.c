@@ -2,98 +2,45 @@
  * compared with the acks. Its argument is the bindir. Where both fail, the recovery names it. */
 #include "crashgen/check/registry.h"
 
-#include <inttypes.h>
-
 #include "crashgen/check/postgres_build.h"
-#include "crashgen/check/registry.h"
+#include "crashgen/check/postgres_commands.h"
 #include "util/scratch.h"
-
-/* A single-user server recovers and answers in one process. It is not shown the acks, so one run
- * serves for every state that gives it the same bytes. */
-static const char recovery_command[] =
-    "cd /; exec %s%s --single -D \"$POWERCUT_DIR\" -c fsync=off -c exit_on_error=on -c jit=off "
-    "-c shared_buffers=4MB -c max_connections=4 -c archive_mode=off -c wal_recycle=off -c "
-    "wal_init_zero=off "
-    "-c log_line_prefix= -c log_checkpoints=off -c log_destination=stderr -c lc_messages=C "
-    "-c maintenance_work_mem=1MB postgres <<'END'\n"
-    "SELECT powercut.fingerprint() AS found\n"
-    "SELECT powercut.check_indexes() AS indexes\n"
-    "END";
+#include "util/text.h"
 
 typedef struct {
     Checker checker;
-    Checker *rules, *recovery;
+    const Trace *trace;
+    Checker *rules;
+    Checker *starts[START_KINDS]; /* only the first is never NULL */
     Scratch *scratch;
     ServerUser user;
-    GPtrArray *fingerprints; /* by commit, from the whole trace */
+    PostgresPromises *promises;
+    GMutex mutex;
+    GHashTable *borne_out; /* by a normal start: hashes of kinds of failure */
 } PostgresChecker;
 
-static GPtrArray *fingerprints_in(const Tree *tree)
+/* Returns the log: all but the facts. */
+static GString *read_output(const char *output, Observation *found)
 {
-    GPtrArray *fingerprints = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *acks = inode_text(tree_inode(tree, INO_ACKS));
-    g_auto(GStrv) lines = g_strsplit(acks, "\n", -1);
-    for (char **line = lines; *line; line++)
-        if (g_str_has_prefix(*line, "commit "))
-            g_ptr_array_add(fingerprints, g_strdup(strrchr(*line, ' ') + 1));
-    return fingerprints;
-}
-
-/* Without the server's prompts. */
-static void append_log(GString *text, const char *output)
-{
+    static const char info[] = "INFO:  ";
+    GString *log = g_string_new(NULL);
     g_auto(GStrv) lines = g_strsplit(output, "\n", -1);
     for (char **line = lines; *line; line++)
-        if (g_regex_match_simple("^(backend> )*([A-Z]+:  |\\(the |[\\w/.-]+: )", *line, 0, 0))
-            g_string_append_printf(
-                text, "%s\n",
-                *line + (g_str_has_prefix(*line, "backend> ") ? strlen("backend> ") : 0));
+        if (g_str_has_prefix(*line, info))
+            observation_hear(found, *line + strlen(info));
+        else if (**line && !strstr(*line, "cannot be changed without")) /* our own settings */
+            g_string_append_printf(log, "%s\n", *line);
+    found->has_crashed = g_regex_match_simple(
+        "^LOG:  (database system (shutdown )?was interrupted|starting archive recovery)", log->str,
+        G_REGEX_MULTILINE, 0);
+    return log;
 }
 
-/* The commit after the last acknowledged one may have been under way, so it may be there. */
-static const char *compare_with_acks(const PostgresChecker *self, const State *state,
-                                     const char *found, GString *text)
+static char *first_complaint(const char *log)
 {
-    g_autoptr(GPtrArray) acked = fingerprints_in(&state->tree);
-    char **all = (char **)self->fingerprints->pdata;
-    const guint promised = MAX(acked->len, 1) - 1;
-    if (strcmp(found, all[promised]) == 0 ||
-        (acked->len < self->fingerprints->len && strcmp(found, all[acked->len]) == 0))
-        return NULL;
-    guint match = promised;
-    while (match > 0 && strcmp(found, all[match]) != 0)
-        match--;
-    if (strcmp(found, all[match]) == 0) {
-        g_string_append_printf(
-            text, "commit %u was acknowledged, but the database is as after commit %u\n", promised,
-            match);
-        return "lost-commit";
-    }
-    const uint64_t rows = g_ascii_strtoull(found, NULL, 10),
-                   expected = g_ascii_strtoull(all[promised], NULL, 10);
-    g_string_append_printf(text,
-                           "the database (%" PRIu64 " rows) is not as after commit %u (%" PRIu64
-                           " rows), the last "
-                           "acknowledged, nor the next\n",
-                           rows, promised, expected);
-    return rows < expected ? "lost-commit" : "phantom-commit";
-}
-
-static const char *classify(const PostgresChecker *self, const State *state, const Verdict *run,
-                            GString *text)
-{
-    static const char label[] = "found = \"";
-    const char *answer = strstr(run->output, label);
-    if (g_strcmp0(run->kind, "timeout") == 0)
-        return run->kind;
-    if (!strstr(run->output, "backend>"))
-        return "no-recovery";
-    g_autofree char *found =
-        answer ? g_strndup(answer + strlen(label), strcspn(answer + strlen(label), "\"")) : NULL;
-    const char *kind = found ? compare_with_acks(self, state, found, text) : NULL;
-    return kind
-               ?: (run->kind || !found || !strstr(run->output, "indexes = \"sound\"") ? "corrupt"
-                                                                                      : NULL);
+    g_autoptr(GRegex) complaint = g_regex_new("(ERROR|FATAL|PANIC):  .*", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(complaint, log, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
 }
 
 static Harm harm_of(const char *kind)
@@ -104,20 +51,41 @@ static Harm harm_of(const char *kind)
                                                                             : HARM_DAMAGED;
 }
 
-/* Why the server gave up, where that is what the kind means. */
-static char *first_complaint(const char *kind, const char *output)
+static Verdict judge(const PostgresChecker *self, const State *state, const Verdict *run)
 {
-    if (strcmp(kind, "no-recovery") != 0 && strcmp(kind, "corrupt") != 0)
-        return NULL;
-    g_autoptr(GRegex) complaint = g_regex_new("(ERROR|FATAL|PANIC):  .*", 0, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    return g_regex_match(complaint, output, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
+    g_auto(Observation) found = observation_new();
+    g_autoptr(GString) log = read_output(run->output, &found);
+    if (!self->promises->is_format_1 && !tree_lookup(&state->tree, INO_ROOT, "standby.signal"))
+        observation_hear(&found, "fact promoted=1");
+    Verdict verdict = {.clue = first_complaint(log->str), .is_reused = run->is_reused};
+    if (g_strcmp0(run->kind, "timeout") == 0) {
+        verdict.kind = run->kind;
+    } else if (!found.has_started) {
+        verdict.kind = "no-recovery";
+    } else if (run->kind || verdict.clue) {
+        verdict.kind = "corrupt";
+    } else {
+        const Breach breach = postgres_promises_compare(self->promises, &state->tree, &found);
+        verdict.kind = breach.kind;
+        verdict.clue = g_strdup(breach.subject);
+        g_string_append_printf(log, "%s\n", breach.sentence ?: "");
+        g_free(breach.sentence);
+    }
+    verdict.harm = verdict.kind ? harm_of(verdict.kind) : HARM_UNKNOWN;
+    verdict.output = g_strdup(verdict.kind ? log->str : "");
+    return verdict;
 }
 
-/* As an administrator would before starting the server. */
+/* As an administrator would before starting the server. A standby has lost its primary, so it is to
+ * end its recovery. */
 static void make_startable(const PostgresChecker *self, Tree *tree)
 {
+    const Ino signal = tree_lookup(tree, INO_ROOT, "standby.signal");
     tree_set_entry(tree, INO_ROOT, "postmaster.pid", INO_NONE);
+    if (signal) {
+        tree_set_entry(tree, INO_ROOT, "standby.signal", INO_NONE);
+        tree_set_entry(tree, INO_ROOT, "recovery.signal", signal);
+    }
     if (tree_inode(tree, INO_ROOT)->uid == self->user.uid &&
         tree_inode(tree, INO_ROOT)->gid == self->user.gid)
         return;
@@ -128,90 +96,160 @@ static void make_startable(const PostgresChecker *self, Tree *tree)
     }
 }
 
+static bool recover(const PostgresChecker *self, StartKind start, const State *state,
+                    Freshness freshness, Verdict *verdict, GError **error)
+{
+    g_auto(Tree) tree = tree_fork(&state->tree);
+    make_startable(self, &tree);
+    g_auto(Verdict) run = {0};
+    Checker *server = self->starts[start];
+    if (!server->check(server, &(State){.tree = tree}, freshness, &run, error))
+        return false;
+    *verdict = judge(self, state, &run);
+    return true;
+}
+
+/* A failure that only single-user mode has is none. A normal start is slow, so it is tried until it
+ * has once borne out such a failure, and after that only for the findings themselves. */
+static bool confirm_normally(PostgresChecker *self, const State *state, Freshness freshness,
+                             Verdict *verdict, GError **error)
+{
+    g_autofree char *clue = text_fold_numbers(verdict->clue ?: "");
+    const Hash failure = HASH_OF(hash_text(verdict->kind), hash_text(clue));
+    g_mutex_lock(&self->mutex);
+    const bool is_borne_out = g_hash_table_contains(self->borne_out, &failure);
+    g_mutex_unlock(&self->mutex);
+    if (is_borne_out && freshness == CHECK_MAY_REUSE)
+        return true;
+    g_auto(Verdict) normal = {0};
+    if (!recover(self, START_NORMAL, state, CHECK_AFRESH, &normal, error))
+        return false;
+    if (!normal.kind && !is_borne_out) {
+        verdict_clear(verdict);
+        *verdict = verdict_copy(&normal);
+        return true;
+    }
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&self->mutex);
+    g_hash_table_add(self->borne_out, hash_key(failure));
+    if (freshness == CHECK_MAY_REUSE)
+        return true;
+    g_autofree char *output = verdict->output;
+    verdict->output =
+        normal.kind
+            ? g_strdup_printf("(a normal start of the server fails too: %s)\n%s", normal.kind,
+                              output)
+            : g_strdup_printf("(a normal start fails so on another state, but not on this)\n%s",
+                              output);
+    return true;
+}
+
+/* The rules go by the workload's operations, so they cannot judge a cut in a recovery. */
+static bool is_first_cut(const PostgresChecker *self, const State *state)
+{
+    return state->trace == self->trace;
+}
+
 static bool check(Checker *checker, const State *state, Freshness freshness, Verdict *verdict,
                   GError **error)
 {
-    const PostgresChecker *self = (PostgresChecker *)checker;
-    g_auto(Tree) tree = tree_fork(&state->tree);
-    make_startable(self, &tree);
+    PostgresChecker *self = (PostgresChecker *)checker;
     g_auto(Verdict) by_rules = {0};
-    g_auto(Verdict) run = {0};
-    if (!self->rules->check(self->rules, state, freshness, &by_rules, error) ||
-        !self->recovery->check(self->recovery, &(State){.tree = tree}, freshness, &run, error))
+    g_auto(Verdict) by_server = {0};
+    if (!postgres_promises_apply(self->promises, &state->tree)) {
+        *verdict = (Verdict){.output = g_strdup(""), .is_reused = true};
+        return true;
+    }
+    if ((is_first_cut(self, state) &&
+         !self->rules->check(self->rules, state, freshness, &by_rules, error)) ||
+        !recover(self, START_SINGLE, state, freshness, &by_server, error))
         return false;
-    g_autoptr(GString) conclusion = g_string_new(NULL);
-    const char *by_recovery = classify(self, state, &run, conclusion);
-    const char *kind = by_recovery ?: by_rules.kind;
-    GString *output = g_string_new(by_rules.output);
-    if (kind)
-        append_log(output, run.output);
-    g_string_append(output, conclusion->str);
-    *verdict = (Verdict){.kind = kind,
-                         .output = g_string_free(output, false),
-                         .clue = by_recovery ? first_complaint(kind, run.output) : NULL,
-                         .harm = by_recovery ? harm_of(kind) : by_rules.harm,
-                         .is_reused = run.is_reused};
+    if (by_server.kind && self->starts[START_NORMAL] &&
+        !confirm_normally(self, state, freshness, &by_server, error))
+        return false;
+    *verdict = (Verdict){.kind = by_server.kind ?: by_rules.kind,
+                         .output = g_strconcat(by_rules.output ?: "", by_server.output, NULL),
+                         .clue = g_strdup(by_server.clue),
+                         .harm = by_server.kind ? by_server.harm : by_rules.harm,
+                         .is_reused = by_server.is_reused};
     return true;
+}
+
+static Trace *record(Checker *checker, const State *state, GError **error)
+{
+    Checker *server = ((PostgresChecker *)checker)->starts[START_RECORDED];
+    return server->record(server, state, error);
 }
 
 static Hash promises_at(const Checker *checker, Seq cut)
 {
-    return checker_promises(((const PostgresChecker *)checker)->rules, cut);
+    const PostgresChecker *self = (const PostgresChecker *)checker;
+    return checker_promises(self->rules, MIN(cut, self->trace->last));
 }
 
 static void postgres_checker_free(Checker *checker)
 {
     PostgresChecker *self = (PostgresChecker *)checker;
     g_clear_pointer(&self->rules, checker_free);
-    g_clear_pointer(&self->recovery, checker_free);
+    for (StartKind start = 0; start < START_KINDS; start++)
+        g_clear_pointer(&self->starts[start], checker_free);
     g_clear_pointer(&self->scratch, scratch_free);
-    g_ptr_array_unref(self->fingerprints);
+    g_clear_pointer(&self->promises, postgres_promises_free);
+    g_hash_table_unref(self->borne_out);
+    g_mutex_clear(&self->mutex);
     g_free(self);
 }
 
-static Checker *recovery_new(const PostgresChecker *self, const CheckerSpec *spec, const Plan *plan,
-                             GError **error)
+static bool make_starts(PostgresChecker *self, const CheckerSpec *spec, const Plan *plan,
+                        GError **error)
 {
     g_autofree char *bindir = postgres_find_bindir(spec->argument, error);
     g_autofree char *directory = bindir ? scratch_subdirectory(self->scratch, "data", error) : NULL;
     if (!directory)
-        return NULL;
-    g_autofree char *server = g_build_filename(bindir, "postgres", NULL);
-    g_autofree char *quoted = g_shell_quote(server);
-    g_autofree char *as_user =
-        geteuid() == 0 ? g_strdup_printf("setpriv --reuid %u --regid %u --clear-groups ",
-                                         self->user.uid, self->user.gid)
-                       : g_strdup("");
-    g_autofree char *command = g_strdup_printf(recovery_command, as_user, quoted);
-    return command_checker_new(&(CheckerSpec){.type = "command",
-                                              .argument = command,
-                                              .directory = directory,
-                                              .timeout = spec->timeout,
-                                              .never_reuses = spec->never_reuses,
-                                              .shares_network = true, /* it opens no socket */
-                                              .ignores_times = true},
-                               plan, error);
+        return false;
+    g_autofree char *psql = g_build_filename(bindir, "psql", NULL);
+    for (StartKind start = 0; start < START_KINDS; start++) {
+        if ((start == START_RECORDED && !spec->is_recorded) ||
+            (start == START_NORMAL && access(psql, X_OK) != 0))
+            continue;
+        g_autofree char *command = postgres_recovery_command(bindir, self->promises, start);
+        self->starts[start] =
+            command_checker_new(&(CheckerSpec){.type = "command",
+                                               .argument = command,
+                                               .directory = directory,
+                                               .timeout = spec->timeout,
+                                               .never_reuses = spec->never_reuses,
+                                               .shares_network = start != START_NORMAL,
+                                               .is_recorded = start == START_RECORDED,
+                                               .ignores_times = true},
+                                plan, error);
+        if (!self->starts[start])
+            return false;
+    }
+    return true;
 }
 
 static bool make_parts(PostgresChecker *self, const CheckerSpec *spec, const Plan *plan,
                        GError **error)
 {
-    if (!self->fingerprints->len)
+    if (!self->promises)
         return fail(error, "this is not a trace of `powercut postgres`");
     self->rules = wal_rules_new(spec, plan, error);
     self->scratch = self->rules ? scratch_new(NULL, error) : NULL;
-    self->recovery = self->scratch ? recovery_new(self, spec, plan, error) : NULL;
-    return self->recovery != NULL;
+    return self->scratch && make_starts(self, spec, plan, error);
 }
 
 Checker *postgres_checker_new(const CheckerSpec *spec, const Plan *plan, GError **error)
 {
-    g_auto(Cursor) cursor = cursor_new(plan->trace);
     PostgresChecker *self = g_new(PostgresChecker, 1);
-    *self = (PostgresChecker){
-        .checker = {.check = check, .promises = promises_at, .free = postgres_checker_free},
-        .user = server_user(),
-        .fingerprints = fingerprints_in(cursor_seek(&cursor, plan->trace->last))};
+    *self = (PostgresChecker){.checker = {.check = check,
+                                          .promises = promises_at,
+                                          .record = record,
+                                          .free = postgres_checker_free},
+                              .trace = plan->trace,
+                              .user = server_user(),
+                              .borne_out = hash_table_new(NULL),
+                              .promises = postgres_promises_new(plan->trace)};
+    g_mutex_init(&self->mutex);
     if (make_parts(self, spec, plan, error))
         return &self->checker;
     postgres_checker_free(&self->checker);

@@ -39,6 +39,21 @@ static Seq strict_durable_at(const NextSyncs *next)
     return next->op->kind == OP_RENAME ? MAX(by_posix, next->fsync) : by_posix;
 }
 
+/* postgres: posix, and the one thing more that PostgreSQL takes for granted: the sync of a new
+ * relation file or relation map persists its name and its new parents. The former are named by an
+ * oid, while the names of segments, status files and two-phase files begin with a zero. */
+static Seq postgres_durable_at(const NextSyncs *next)
+{
+    const Op *op = next->op;
+    const bool is_trusted =
+        next->effect->part == PART_NAME && op_makes_inode(op) &&
+        (g_ascii_digit_value(*op->name) > 0 || strcmp(op->name, "pg_filenode.map") == 0 ||
+         (op->kind == OP_MKDIR && g_str_has_prefix(op->name, "PG_"))); /* in a tablespace */
+    return MIN(posix_durable_at(next), is_trusted ? MIN(next->any_sync, next->inside) : SEQ_NEVER);
+}
+
+const Model postgres_model = {.name = "postgres", .durable_at = postgres_durable_at};
+
 static Seq earliest(Seq a, Seq b, Seq c)
 {
     return MIN(a, MIN(b, c));

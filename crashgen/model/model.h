@@ -51,6 +51,8 @@ typedef struct {
 
 /* Ended by a model with no name. */
 extern const Model all_models[];
+/* It is for one program, and so not among those. */
+extern const Model postgres_model;
 
 /* Ignores letter case. */
 const Model *model_named(const char *name, GError **error);

@@ -267,7 +267,10 @@ static void finish_creation(Tree *tree, const Effects *effects, Seq cut)
 State *state_new(const Effects *effects, Cursor *cursor, Seq cut, GArray *losses)
 {
     State *state = g_new(State, 1);
-    *state = (State){.cut = cut, .losses = losses, .intact = tree_fork(cursor_seek(cursor, cut))};
+    *state = (State){.trace = effects->trace,
+                     .cut = cut,
+                     .losses = losses,
+                     .intact = tree_fork(cursor_seek(cursor, cut))};
     drop_unfinished_ack(&state->intact, effects->trace);
     finish_creation(&state->intact, effects, cut);
     state->tree = tree_fork(&state->intact);

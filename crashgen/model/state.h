@@ -14,6 +14,7 @@ typedef struct {
 } Loss;
 
 typedef struct {
+    const Trace *trace;
     Seq cut;
     GArray *losses; /* in trace order */
     GBytes *patch;  /* of a state that a kernel made: what turns `intact` into `tree`. Its losses

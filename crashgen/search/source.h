@@ -27,6 +27,7 @@ struct Source {
     bool (*is_available)(const Source *source, GError **error); /* may be NULL */
     /* Offers states until it is told to stop. True if it has offered all that there are. */
     bool (*run)(const Source *source, SourceRequest *request, GError **error);
+    const void *context; /* for `run` */
 };
 
 /* Where the findings of its campaigns are confirmed. */

@@ -19,6 +19,8 @@ struct Injector {
     GHashTable *due; /* thread to its hold */
     unsigned held, releases;
     bool has_stopped;
+    uint32_t last_thread; /* that was held, */
+    gpointer last_span;   /* and for how long */
 };
 
 typedef struct {
@@ -128,7 +130,7 @@ static void sit_out(void *hold_pointer, void *injector_pointer)
     while (injector->releases == hold->releases &&
            g_cond_wait_until(&injector->released, &injector->mutex, hold->until)) {
     }
-    injector->held--;
+    injector->held -= injector->releases == hold->releases;
     g_mutex_unlock(&injector->mutex);
     hold->resume(hold->context);
 }
@@ -209,6 +211,8 @@ bool injector_hold(Injector *injector, uint32_t thread, void (*resume)(void *), 
     const Hold hold = {g_get_monotonic_time() + (GTimeSpan)GPOINTER_TO_SIZE(span),
                        injector->releases, resume, context};
     injector->held++;
+    injector->last_thread = thread;
+    injector->last_span = span;
     g_thread_pool_push(injector->holders, g_memdup2(&hold, sizeof hold), NULL);
     return true;
 }
@@ -219,12 +223,26 @@ unsigned injector_held_count(Injector *injector)
     return injector->held;
 }
 
-void injector_release(Injector *injector)
+static void release(Injector *injector, bool holds_again)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&injector->mutex);
     g_hash_table_remove_all(injector->due);
+    if (holds_again && injector->held)
+        g_hash_table_insert(injector->due, GUINT_TO_POINTER(injector->last_thread),
+                            injector->last_span);
     injector->releases++;
+    injector->held = 0;
     g_cond_broadcast(&injector->released);
+}
+
+void injector_release(Injector *injector)
+{
+    release(injector, false);
+}
+
+void injector_step(Injector *injector)
+{
+    release(injector, true);
 }
 
 void injector_stop_holding(Injector *injector)

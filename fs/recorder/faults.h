@@ -37,6 +37,8 @@ bool injector_hold(Injector *injector, uint32_t thread, void (*resume)(void *), 
 /* These need no lock. */
 unsigned injector_held_count(Injector *injector);
 void injector_release(Injector *injector);
+/* Releases, and holds the last thread again at its next open. */
+void injector_step(Injector *injector);
 
 /* Releases, and holds no more. */
 void injector_stop_holding(Injector *injector);

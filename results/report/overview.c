@@ -34,6 +34,8 @@ static json_t *list_lines(const json_t *campaigns, size_t model_count)
         if (!json_object_size(line)) {
             copy_member(line, campaign, "workload");
             copy_member(line, campaign, "policy");
+            json_object_set(line, "build", json_object_get(campaign, "version"));
+            copy_member(line, campaign, "role");
             json_object_set_new(line, "cells", json_array());
         }
         json_t *cells = json_object_get(line, "cells");

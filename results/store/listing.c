@@ -6,6 +6,13 @@
 #define SHORT_WORKLOAD                                                                             \
     "iif(length(workload) > 160, substr(workload, 1, 157) || '...', workload) AS workload"
 
+#define NOTE(name)                                                                                 \
+    "(SELECT value FROM campaign_note WHERE campaign = firsts.id AND name = '" name "') AS " name  \
+    ", "
+#define NOTES                                                                                      \
+    NOTE("version")                                                                                \
+    NOTE("settings") NOTE("role") NOTE("look") NOTE("baseline") NOTE("new") NOTE("mended")
+
 static json_t *read_cell(sqlite3_stmt *row, int column)
 {
     switch (sqlite3_column_type(row, column)) {
@@ -42,7 +49,7 @@ json_t *results_list_campaigns(Results *results, GError **error)
         "SELECT id, started, " SHORT_WORKLOAD ", policy, model, seed, operations, syncs, states, "
         "  checker_runs, failed, exhaustive, seconds, complete_to, "
         "  " COVERAGE_SQL " AS coverage, "
-        "  (SELECT group_concat(gap, '; ') FROM gaps WHERE campaign = id) AS gaps, "
+        "  (SELECT group_concat(gap, '; ') FROM gaps WHERE campaign = id) AS gaps, " NOTES
         "  dense_rank() OVER (ORDER BY of_workload, of_policy) AS line, "
         "  dense_rank() OVER (ORDER BY of_model) AS \"column\" "
         "FROM firsts ORDER BY id";
@@ -54,6 +61,7 @@ json_t *results_list_findings(Results *results, uint64_t limit, GError **error)
     static const char sql[] =
         "WITH ranked AS (SELECT f.*, " SHORT_WORKLOAD
         ", policy, model, operations, harm, filesystems, "
+        "  c.id IN (SELECT campaign FROM campaign_note WHERE name = 'role') AS is_baseline, "
         "  row_number() OVER (PARTITION BY campaign ORDER BY t.place) AS place "
         "  FROM findings AS f JOIN triage AS t ON finding = f.id JOIN campaigns AS c ON c.id = "
         "f.campaign) "

@@ -15,6 +15,11 @@ INSERT OR IGNORE INTO main.campaign_trace SELECT c.new, t.new FROM source.campai
 JOIN campaign_map AS c ON c.old = campaign JOIN trace_map AS t ON t.old = trace;
 INSERT OR IGNORE INTO main.campaign_gap SELECT new, gap FROM source.campaign_gap JOIN campaign_map ON old = campaign;
 
+INSERT OR IGNORE INTO main.campaign_note SELECT new, name, value FROM source.campaign_note
+JOIN campaign_map ON old = campaign;
+INSERT INTO main.finding_novelty SELECT new, cause, is_new FROM source.finding_novelty
+JOIN campaign_map ON old = campaign WHERE true ON CONFLICT DO UPDATE SET is_new = min(is_new, excluded.is_new);
+
 -- Each state once for each symptom: as the results have it, or else as the first in the source.
 CREATE TEMP TABLE incoming AS
 SELECT o.id AS id, c.new AS campaign, digest || coalesce(symptom, kind, '') AS state

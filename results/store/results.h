@@ -41,6 +41,10 @@ bool results_run_campaign(Results *results, const CampaignOptions *options, cons
  * leaves all of it or none. */
 bool results_merge(Results *results, const char *source, GError **error);
 
+/* Makes a new file with the campaigns' totals and the findings that no baseline has, with all that
+ * it takes to show and repeat those. `results` is left a private copy. */
+bool results_extract_findings(Results *results, const char *path, GError **error);
+
 /* Their ids, the worst first. */
 GArray *results_findings_of(Results *results, int64_t campaign, GError **error);
 /* Of the campaigns in `ids`, an SQL list: a finding of the policy that failed in the fewest. 0 if

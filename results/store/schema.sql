@@ -103,6 +103,18 @@ CREATE TABLE finding_row (
     noise TEXT, -- folded lines of output that its symptom leaves out
     PRIMARY KEY (campaign, cause)
 ) WITHOUT ROWID;
+CREATE TABLE campaign_note ( -- see comparison.h
+    campaign INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (campaign, name)
+) WITHOUT ROWID;
+CREATE TABLE finding_novelty ( -- of a finding that was compared with a baseline
+    campaign INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    is_new INTEGER NOT NULL,
+    PRIMARY KEY (campaign, cause)
+) WITHOUT ROWID;
 
 CREATE VIEW campaigns AS
 SELECT id, started, workload, policy, model, seed, operations, syncs, states,
@@ -123,7 +135,8 @@ CREATE VIEW findings AS
 SELECT outcome AS id, campaign, kind, summary,
     (SELECT count(*) FROM outcome_row AS o WHERE o.campaign = f.campaign AND o.cause = f.cause)
         AS states,
-    coalesce((SELECT symptom FROM outcome_row WHERE id = f.outcome), kind) AS symptom, confirmed
+    coalesce((SELECT symptom FROM outcome_row WHERE id = f.outcome), kind) AS symptom, confirmed,
+    (SELECT is_new FROM finding_novelty AS n WHERE n.campaign = f.campaign AND n.cause = f.cause) AS is_new
 FROM finding_row AS f;
 
 CREATE VIEW triage AS

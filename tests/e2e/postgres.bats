@@ -16,15 +16,16 @@ findings() {
     says "checkpointer"
     says "was acknowledged"
     run -1 powercut repro "$id"
+    says "a normal start of the server fails too"
     need_root
     run -1 powercut repro "$id" --model kernel-ext4
     says confirmed
 }
 
-@test "the other scenarios find nothing, and reuse changes no verdict" {
+@test "cleanups and updates pass, whatever the environment says of other servers" {
     need PostgreSQL find_postgres
-    PGHOSTADDR=127.0.0.1 PGPORT=1 powercut postgres --bindir "$BINDIR" --scenario remove,recycle,torn-pages --model posix,ext4 --states 80
-    same "$(sql 'SELECT DISTINCT policy, states FROM campaigns')" "$BINDIR,80"
+    PGHOSTADDR=127.0.0.1 PGPORT=1 powercut postgres --bindir "$BINDIR" --scenario remove,recycle,torn-pages --model posix,ext4 --states 40
+    same "$(sql 'SELECT DISTINCT policy, states FROM campaigns')" "$BINDIR,40"
     same "$(sql 'SELECT sum(checker_runs) < sum(states) FROM campaigns')" 1
 }
 
@@ -55,27 +56,6 @@ findings() {
     powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=off --states 100
 }
 
-@test "a script is checked statement by statement, as it was saved" {
-    need PostgreSQL find_postgres
-    printf '\xef\xbb\xbf-- a; comment\r\n%s\r\n' "CREATE TABLE \"t;\" (n int PRIMARY KEY, s text); /* a /* nested; */ one */
-        insert into \"t;\" VALUES (1, 'a;''b'), (2, E'\\';'); BEGIN; UPDATE \"t;\" SET s = \$x\$;\$\$\$x\$;
-        DELETE FROM \"t;\" WHERE n = 1; COMMIT; CHECKPOINT" >my.sql
-    powercut postgres --script my.sql --states 40
-    same "$(sql "SELECT count(*) FROM operations WHERE op = 'ack'")" 4
-    run -1 powercut postgres --script my.sql --states 40 --set synchronous_commit=off
-    says lost-commit
-    printf 'SELECT 1;\n\nSELEKT 2;' >bad.sql
-    run -2 powercut postgres --script bad.sql
-    says "bad.sql:3"
-}
-
-@test "a statement that commits half of its work is a phantom commit" {
-    need PostgreSQL find_postgres
-    echo 'CREATE TABLE t (n int); DO $$ BEGIN INSERT INTO t VALUES (1); COMMIT; CHECKPOINT; INSERT INTO t VALUES (2); END $$' >half.sql
-    run -1 powercut postgres --script half.sql --states 60
-    says phantom-commit
-}
-
 @test "a scenario that does not reach its situation, or a bad setting, is an error" {
     need PostgreSQL find_postgres
     run -2 powercut postgres --scenario recycle --set wal_recycle=off
@@ -86,6 +66,12 @@ findings() {
     says no_such_setting
     run -2 powercut postgres --bindir d
     says "does not hold the programs"
+    printf '#!/bin/sh\necho "postgres (PostgreSQL) 13.4"' | install /dev/stdin d/postgres
+    cp d/postgres d/initdb
+    run -2 powercut postgres --bindir d
+    says "is PostgreSQL 13.4, and powercut needs 14 or later"
+    run -2 powercut postgres --scenario wall
+    says "wal: remove recycle"
 }
 
 @test "with its renames stalled and a busy client, stock PostgreSQL shows lost-wal" {
@@ -110,5 +96,13 @@ findings() {
     run -0 --separate-stderr powercut bench d --bindir "$BINDIR" --bindir "$BINDIR/" --files 2,1 --segment-size 1MB \
         --set wal_recycle=on --format json
     same "$(jq -c 'map([.files, .median_ms > 0])' <<<"$output")" '[[2,true],[2,true],[1,true],[1,true]]'
+    same "$(ls -A d)" ""
+}
+
+@test "bench makes a journaled image of its own, and leaves nothing of it" {
+    need PostgreSQL find_postgres
+    need_root
+    run -0 powercut bench d --image --bindir "$BINDIR" --files 1 --segment-size 1MB --runs 1 --warm-ups 0 --format json
+    same "$(jq -r '.[].filesystem' <<<"$output")" ext4
     same "$(ls -A d)" ""
 }

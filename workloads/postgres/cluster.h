@@ -1,14 +1,12 @@
 /* A throwaway PostgreSQL cluster and its server, which listens on a unix socket only. */
 #pragma once
 
-#include <libpq-fe.h>
-
 #include "crashgen/check/postgres_build.h"
 #include "fs/record/workload.h"
 #include "util/scratch.h"
+#include "workloads/postgres/sql.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGconn, PQfinish)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 typedef struct {
     char *bindir, *home, *data, *log;
@@ -23,18 +21,31 @@ Cluster *cluster_new(const Scratch *scratch, const char *name, const char *bindi
 void cluster_free(Cluster *cluster);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cluster, cluster_free)
 
-/* Makes the stopped cluster go on in the segment of this name. */
-bool cluster_skip_wal_to(Cluster *cluster, const char *segment, GError **error);
+typedef enum { COPY_ALL, COPY_NOTHING /* an empty data directory */ } ClusterCopy;
 
-/* `recording` may be NULL. The user's settings override `settings`, which ends in NULL. */
+/* Of a stopped one. */
+Cluster *cluster_copy(const Cluster *original, const Scratch *scratch, const char *name,
+                      ClusterCopy extent, GError **error);
+
+/* These add to a file in the data directory, which need not exist. */
+bool cluster_append(const Cluster *cluster, const char *name, const char *text, GError **error);
+bool cluster_configure(const Cluster *cluster, const char *name, const char *const *settings,
+                       GError **error);
+
+/* Runs a program of the build, with -D and the data directory before its other words. Here and
+ * below, `recording` may be NULL. */
+bool cluster_run(Cluster *cluster, Recording *recording, const char *const *words, GError **error);
+/* The same, but it goes on as the cluster's server. */
+bool cluster_launch(Cluster *cluster, Recording *recording, const char *const *words,
+                    GError **error);
+
+/* The user's settings override `settings`, which ends in NULL. */
 bool cluster_start(Cluster *cluster, Recording *recording, const char *const *settings,
                    GError **error);
+/* A fast shutdown. */
 void cluster_stop(Cluster *cluster);
+/* Its processes exit at once, and write nothing more. */
+void cluster_kill(Cluster *cluster);
 
 /* Waits for the server to accept it. */
-PGconn *cluster_connect(const Cluster *cluster, GError **error);
-
-/* `value`, unless NULL, gets the first value of the result, or an empty string. */
-bool sql_run(PGconn *connection, const char *sql, char **value, GError **error);
-/* Waits for the end of what was sent with PQsendQuery. */
-bool sql_finish(PGconn *connection, char **value, GError **error);
+PGconn *cluster_connect(const Cluster *cluster, const char *database, GError **error);

@@ -70,10 +70,12 @@ Contender *build_contender_new(const char *bindir, const Scratch *scratch, guint
         (BuildContender){{bindir, clean_up, build_contender_free}, .segment_size = segment_size};
     if (resolved &&
         (self->cluster = cluster_new(scratch, name, resolved, segment_size, settings, error)) &&
-        cluster_skip_wal_to(self->cluster, wal_name(segment_size, "", MAX_BENCH_FILES + 1, "").text,
-                            error) &&
+        cluster_run(
+            self->cluster, NULL,
+            WORDS("pg_resetwal", "-l", wal_name(segment_size, "", MAX_BENCH_FILES + 1, "").text),
+            error) &&
         cluster_start(self->cluster, NULL, defaults, error) &&
-        (self->connection = cluster_connect(self->cluster, error)))
+        (self->connection = cluster_connect(self->cluster, "postgres", error)))
         return &self->contender;
     build_contender_free(&self->contender);
     return NULL;

@@ -24,6 +24,7 @@ void study_clear(Study *study)
 {
     g_clear_pointer(&study->sources, g_array_unref);
     g_clear_pointer(&study->trials, g_array_unref);
+    g_clear_pointer(&study->second_looks, g_array_unref);
 }
 
 static Trial *add_trial(Study *study, const RecordedTrial *recorded)
@@ -34,6 +35,17 @@ static Trial *add_trial(Study *study, const RecordedTrial *recorded)
     memcpy(trial.figures, recorded->figures, sizeof trial.figures);
     g_array_append_val(study->trials, trial);
     return &ARRAY_LAST(study->trials, Trial);
+}
+
+CampaignOptions study_options(const Study *study, const RecordedTrial *trial, guint source)
+{
+    CampaignOptions options = study->options;
+    options.source = g_array_index(study->sources, Source, source);
+    options.workload = trial->workload;
+    options.policy = trial->policy;
+    options.variant = trial->variant;
+    options.checker.argument = trial->checker_argument ?: options.checker.argument;
+    return options;
 }
 
 static bool run_trial(Study *study, void *target, guint index, Results *results, GError **error)
@@ -47,19 +59,14 @@ static bool run_trial(Study *study, void *target, guint index, Results *results,
     study->options.checker.timeout = recorded.timeout ?: study->options.checker.timeout;
     study->options.checker.has_derived_timeout = recorded.timeout != 0;
     for (guint i = 0; i < study->sources->len && !interrupt_signal(); i++) {
-        CampaignOptions options = study->options;
-        options.source = g_array_index(study->sources, Source, i);
-        options.workload = recorded.workload;
-        options.policy = recorded.policy;
-        options.variant = recorded.variant;
-        options.checker.argument = recorded.checker_argument ?: options.checker.argument;
+        const CampaignOptions options = study_options(study, &recorded, i);
         CampaignRow row;
         if (!results_run_campaign(results, &options, recorded.traces, &row, error))
             return false;
         g_array_append_val(trial->campaigns, row);
         study->options.jobs = row.totals.jobs;
     }
-    return true;
+    return !study->target->conclude || study->target->conclude(target, study, results, error);
 }
 
 bool study_run(Study *study, const void *target_options, Results *results, GError **error)

@@ -4,12 +4,12 @@
 
 #include "results/store/results.h"
 
-enum { MAX_TRIAL_LABELS = 2, MAX_TRIAL_FIGURES = 3 };
+enum { MAX_TRIAL_LABELS = 2, MAX_TRIAL_FIGURES = 6 };
 
 /* One line of the table of verdicts, such as a policy, or a scenario on a build. */
 typedef struct {
     char *labels[MAX_TRIAL_LABELS];
-    double figures[MAX_TRIAL_FIGURES];
+    double figures[MAX_TRIAL_FIGURES]; /* NAN where there is none */
     GArray *campaigns; /* of CampaignRow, in the order of the sources; fewer after an interrupt */
 } Trial;
 
@@ -25,6 +25,8 @@ typedef struct {
     double figures[MAX_TRIAL_FIGURES];
 } RecordedTrial;
 
+typedef struct Study Study;
+
 typedef struct {
     const char *checker; /* its type; NULL if the user chooses */
     const char *default_models;
@@ -35,18 +37,25 @@ typedef struct {
     void *(*prepare)(const void *options, guint *trial_count, GError **error);
     /* Is called for each trial in turn. */
     bool (*record)(void *self, guint index, RecordedTrial *trial, GError **error);
+    /* Is called after the campaigns of each trial. May be NULL. */
+    bool (*conclude)(void *self, Study *study, Results *results, GError **error);
     void (*free)(void *self);
 } Target;
 
-typedef struct {
+struct Study {
     const Target *target;
     CampaignOptions options; /* but for the source and the labels */
     GArray *sources;
     GArray *trials; /* what came of it */
-} Study;
+    /* Only if it compares with a baseline. */
+    GArray *second_looks; /* of int64_t: the campaigns that this took */
+    unsigned new_findings;
+};
 
 Study study_new(const Target *target);
 void study_clear(Study *study);
+
+CampaignOptions study_options(const Study *study, const RecordedTrial *trial, guint source);
 
 /* An interrupt ends it early, as no error. */
 bool study_run(Study *study, const void *target_options, Results *results, GError **error);

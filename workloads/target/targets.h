@@ -21,6 +21,8 @@ typedef struct {
 
 /* Real servers: a trial for each build and scenario. */
 extern const Target postgres_target;
+/* The same, with the first build as the baseline of the others. */
+extern const Target postgres_comparison_target;
 
 typedef struct {
     char **bindirs; /* as typed; NULL for the installed server */

@@ -1,11 +1,16 @@
 #include "crashgen/check/wal_promises.h"
-#include "workloads/postgres/scenarios.h"
+#include "workloads/postgres/scenarios/scenario.h"
 
 static bool is_below(const Tree *tree, Ino ino, Ino directory)
 {
     while (ino != directory && tree_link_of(tree, ino))
         ino = tree_link_of(tree, ino)->ino;
     return ino == directory;
+}
+
+static bool is_by_checkpointer(const Op *op)
+{
+    return op->actor && strstr(op->actor, "checkpointer");
 }
 
 Tally tally_trace(const Trace *trace)
@@ -22,6 +27,8 @@ Tally tally_trace(const Trace *trace)
             tally.recycled++;
             is_recycled[op->ino] = true;
         }
+        tally.preallocated += op->new_name && wal_is_segment_name(op->new_name) && !is_on_segment &&
+                              is_by_checkpointer(op);
         if (op->kind == OP_WRITE) {
             tally.commits_into_recycled += is_recycled[op->ino];
             tally.pages_overwritten += op->offset < tree_inode(tree, op->ino)->size &&
@@ -30,7 +37,7 @@ Tally tally_trace(const Trace *trace)
         if (!op_is_sync(op) || !is_below(tree, op->ino, wal_directory(tree)) ||
             is_below(tree, op->ino, wal_status_directory(tree)))
             continue;
-        if (op->actor && strstr(op->actor, "checkpointer"))
+        if (is_by_checkpointer(op))
             tally.checkpointer_wal_syncs++;
         else
             tally.other_wal_syncs++;

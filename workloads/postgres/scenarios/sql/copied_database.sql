@@ -1,0 +1,9 @@
+\c template1
+CREATE TABLE inherited AS SELECT id FROM generate_series(1, 10) AS id;
+\c postgres
+-- powercut start
+SELECT CASE WHEN current_setting('server_version_num')::int >= 150000 THEN 'STRATEGY file_copy' END AS strategy \gset
+CREATE DATABASE copied :strategy;
+DELETE FROM powercut.accounts WHERE id = 1;
+CHECKPOINT;
+DROP DATABASE copied;

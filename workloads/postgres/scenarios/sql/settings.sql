@@ -1,0 +1,12 @@
+CREATE TABLE numbered (id serial PRIMARY KEY);
+-- powercut start
+ALTER SYSTEM SET work_mem = '5MB';
+INSERT INTO numbered DEFAULT VALUES;
+ALTER SYSTEM SET work_mem = '6MB';
+CHECKPOINT;
+INSERT INTO numbered SELECT FROM generate_series(1, 40);
+ALTER SYSTEM RESET work_mem;
+CREATE ROLE newcomer;
+SET synchronous_commit = off;
+INSERT INTO numbered DEFAULT VALUES;
+CHECKPOINT;
