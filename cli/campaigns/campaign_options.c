@@ -20,8 +20,9 @@ void campaign_flags_add(CampaignFlags *flags, Invocation *invocation)
         TEXT_OPTION("losses", 0, &flags->losses, "K",
                     "Every state with at most K operations lost or torn"),
         TEXT_OPTION("cuts", 0, &flags->cuts, "FROM-TO", "Only cuts after these operations"),
-        TEXT_OPTION("time", 0, &flags->time, "DURATION",
-                    "End each campaign's search after this long"),
+        FLAG_OPTION("resume", &flags->resume,
+                    "Go on with the latest campaign of this trace, model and checker"),
+        TEXT_OPTION("time", 0, &flags->time, "DURATION", "End each campaign after this long"),
         TEXT_OPTION("seed", 0, &flags->seed, "N", "For the choice of states (1)"),
         TEXT_OPTION("jobs", 'j', &flags->jobs, "N", "Checkers at a time (the cores)"),
         TEXT_OPTION("timeout", 0, &flags->timeout, "DURATION", "For one run of the checker (60s)"),
@@ -156,11 +157,12 @@ static bool resolve_scope(CampaignFlags *flags, GError **error)
         !resolve_cuts(flags->cuts, options, error))
         return false;
     options->limits_losses = flags->losses != NULL;
+    options->resumes = flags->resume;
     options->losses = (uint32_t)losses;
     ARRAY_EACH (const Source, source, flags->study.sources)
-        if (source->observes && (flags->losses || flags->cuts))
+        if (source->observes && (flags->losses || flags->cuts || flags->resume))
             return fail(error, "%s takes no %s: the kernel chooses its states", source->name,
-                        flags->losses ? "--losses" : "--cuts");
+                        flags->losses ? "--losses" : (flags->cuts ? "--cuts" : "--resume"));
     return true;
 }
 
@@ -185,6 +187,8 @@ bool campaign_flags_resolve(CampaignFlags *flags, const Target *target, GError *
         !cli_duration("--time", flags->time, &options->time, error) ||
         !cli_size("--sector", flags->sector, MIN_SECTOR, MAX_WRITE, &sector, error))
         return false;
+    if (flags->resume && depth > 1)
+        return fail(error, "--resume takes no --depth: recoveries are recorded anew each time");
     options->depth = (uint32_t)depth;
     options->checker.is_recorded = depth > 1;
     options->jobs = (uint32_t)jobs;

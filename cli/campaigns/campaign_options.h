@@ -8,7 +8,7 @@ typedef struct {
     char *check, *model, *states, *time, *seed, *jobs, *timeout, *sector, *dir;
     char *losses, *cuts, *depth, *shard, *mkfs_options, *mount_options;
     char *native; /* only `test` has it */
-    gboolean check_wal, no_reuse, share_network, confirm, garbage;
+    gboolean check_wal, no_reuse, share_network, confirm, garbage, resume;
 
     Study study; /* from campaign_flags_resolve */
 } CampaignFlags;

@@ -226,6 +226,7 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
                     source->name, MAX_SIZE_BITS);
     CheckerSpec spec = options->checker;
     spec.never_reuses = campaign->caution.never_reuses;
+    spec.hurries = !campaign->caution.never_hurries;
     g_autoptr(Checker) checker = checker_new(&spec, plan, error);
     if (!checker)
         return false;
@@ -250,6 +251,16 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
     campaign->proves_nothing =
         !trace_supports_pass(trace, error) || !checker_validate(checker, error);
     return !campaign->proves_nothing;
+}
+
+Hash campaign_lineage(const CampaignOptions *options, const GPtrArray *traces)
+{
+    const Trace *trace = traces->pdata[0];
+    return HASH_OF(trace->id, traces->len, hash_text(options->source.name), options->sector,
+                   options->has_garbage, options->depth, options->shard, options->shards,
+                   hash_text(options->dropped_syncs ?: ""),
+                   hash_text(options->checker.directory ?: ""),
+                   checker_identity(&options->checker, trace));
 }
 
 Hash campaign_identity(const CampaignOptions *options, const GPtrArray *traces)

@@ -13,6 +13,7 @@ typedef struct {
     CheckerSpec checker;
     uint64_t states; /* or STATES_ALL */
     bool has_default_states;
+    bool resumes;       /* the latest campaign of its lineage, if there is one */
     bool limits_losses; /* to `losses` */
     uint32_t losses;
     Seq first_cut, last_cut; /* 0 for the last is the end of the trace */
@@ -26,6 +27,8 @@ typedef struct {
     const char *dropped_syncs; /* as for effects_drop_syncs */
 } CampaignOptions;
 
+/* Equal for campaigns that give a state the same verdict, however they choose their states. */
+Hash campaign_lineage(const CampaignOptions *options, const GPtrArray *traces);
 /* Equal for the shards of one campaign. */
 Hash campaign_identity(const CampaignOptions *options, const GPtrArray *traces);
 

@@ -8,11 +8,16 @@ enum { SAVE_INTERVAL = 5 * CAMPAIGN_TICK };
 Campaign campaign_open(const CampaignOptions *options, Caution caution, Sink *sink)
 {
     const int64_t now = g_get_monotonic_time();
+    CampaignTotals totals = sink->earlier_outcomes
+                                ? sink->earlier_totals
+                                : (CampaignTotals){.complete_to = COMPLETE_TO_NONE};
+    totals.operations = totals.syncs = 0;
+    totals.jobs = caution.jobs;
     return (Campaign){
         .sink = sink,
         .options = options,
         .caution = caution,
-        .totals = {.jobs = caution.jobs, .complete_to = COMPLETE_TO_NONE},
+        .totals = totals,
         .complete_to = COMPLETE_TO_ALL,
         .cache = verdict_cache_new(),
         .digests = hash_table_new(NULL),
@@ -23,6 +28,7 @@ Campaign campaign_open(const CampaignOptions *options, Caution caution, Sink *si
         .recoveries = g_ptr_array_new_with_free_func((GDestroyNotify)trace_free),
         .progress = {.label = g_strjoin(" ", options->source.name, options->policy, NULL),
                      .started = now,
+                     .done_before = totals.states,
                      .total = options->states == STATES_ALL ? STATES_ALL
                                                             : options->states / options->shards,
                      .deadline = options->time ? now + options->time : INT64_MAX},
@@ -51,6 +57,7 @@ bool campaign_is_over(const Campaign *campaign)
 void campaign_save(Campaign *campaign, SaveUrgency urgency)
 {
     campaign->totals.seconds =
+        campaign->sink->earlier_totals.seconds +
         (double)(g_get_monotonic_time() - campaign->progress.started) / G_TIME_SPAN_SECOND;
     campaign->sink->save(campaign->sink, &campaign->totals, urgency,
                          campaign->error ? NULL : &campaign->error);
@@ -62,10 +69,11 @@ bool campaign_close(Campaign *campaign, GError **error)
     CampaignTotals *totals = &campaign->totals;
     if (campaign_is_void(campaign))
         campaign_limit(campaign, COMPLETE_TO_NONE);
-    totals->exhaustive = campaign->complete_to == COMPLETE_TO_ALL;
-    totals->complete_to = totals->exhaustive
-                              ? (Completeness)MAX(totals->operations, campaign->options->losses)
-                              : campaign->complete_to;
+    totals->exhaustive |= campaign->complete_to == COMPLETE_TO_ALL;
+    const Completeness reached =
+        totals->exhaustive ? (Completeness)MAX(totals->operations, campaign->options->losses)
+                           : campaign->complete_to;
+    totals->complete_to = MAX(totals->complete_to, reached);
     progress_erase();
     if (campaign->starts_again || campaign->proves_nothing || !campaign->totals.operations)
         campaign->sink->discard(campaign->sink, campaign->starts_again);

@@ -10,7 +10,7 @@ enum { CAMPAIGN_TICK = 100 * 1000 };
 /* What a campaign gives up when its checker's verdicts do not repeat. */
 typedef struct {
     uint32_t jobs;
-    bool never_reuses;
+    bool never_reuses, never_hurries;
     SymptomDetail detail;
     const char *noise; /* interned; as symptom_reader_noise has it */
     unsigned restarts_for_noise;

@@ -49,7 +49,7 @@ static bool census_changes_promises(void *context, Seq seq)
  * prefixes are worth only half of a budget. */
 static Completeness affordable_losses(Exploration *self, uint64_t *cost)
 {
-    const uint64_t budget = self->request.search.budget;
+    const uint64_t budget = MIN(self->request.search.budget, self->room);
     const int64_t now = g_get_monotonic_time();
     g_autoptr(GHashTable) digests = hash_table_new(NULL);
     Census census = {.exploration = self,
@@ -100,8 +100,8 @@ static bool sweep_variants(Exploration *self, Completeness losses)
 /* Returns COMPLETE_TO_ALL if no state has that many losses; their times are then still to do. */
 static Completeness cover_losses(Exploration *self, Completeness most)
 {
-    Completeness complete_to = COMPLETE_TO_NONE;
-    for (Completeness losses = 0; losses <= most; losses++) {
+    Completeness complete_to = self->campaign->totals.complete_to; /* from before it was resumed */
+    for (Completeness losses = complete_to + 1; losses <= most; losses++) {
         const LossesCovered covered = search_losses(&self->request.search, (uint32_t)losses);
         if (!covered.is_finished || !sweep_variants(self, losses))
             break;
@@ -137,7 +137,7 @@ static Completeness cover_affordable_losses(Exploration *self)
     if (most == COMPLETE_TO_NONE)
         return most;
     /* Time, or the user's patience, may run out. */
-    search_likeliest(search, MIN(search->budget - cost, LIKELIEST_FIRST));
+    search_likeliest(search, MIN(MIN(search->budget, self->room) - cost, LIKELIEST_FIRST));
     const Completeness covered = cover_losses(self, most);
     return MIN(covered, most);
 }
@@ -166,6 +166,8 @@ static bool is_decided(Exploration *self)
 static Completeness cover_cuts(Exploration *self)
 {
     const CampaignOptions *options = self->campaign->options;
+    if (self->campaign->totals.exhaustive) /* before it was resumed */
+        return COMPLETE_TO_ALL;
     if (adds_nothing(self->evaluator->plan, self->baseline))
         return exploration_settle(self) ? COMPLETE_TO_ALL : COMPLETE_TO_NONE;
     if (is_decided(self)) {

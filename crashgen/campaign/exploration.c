@@ -19,6 +19,7 @@ enum {
      * campaign has to start again. */
     EARLY_REPEATS = 3,
     STATES_PER_SAMPLED_VARIANT = 8,
+    PARTS_OF_TIME = 4, /* of which one is left for shrinking, once a state has failed */
 };
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     uint64_t order;
     Verdict verdict;
     bool is_checked;
+    bool is_resumed; /* it is an outcome already, and is checked to find its cause */
     GError *error;
 } Job;
 
@@ -50,7 +52,9 @@ static void checked_state_clear(void *pointer)
 
 static bool is_out_of_time(const Exploration *self)
 {
-    return g_get_monotonic_time() > self->deadline;
+    const int64_t for_shrinking =
+        self->has_failure ? (self->deadline - self->started) / PARTS_OF_TIME : 0;
+    return g_get_monotonic_time() > self->deadline - for_shrinking;
 }
 
 static void check_job(const Exploration *self, Job *job)
@@ -67,13 +71,17 @@ static void work(void *job, void *self)
     g_async_queue_push(((Exploration *)self)->finished, job);
 }
 
-static void record_verdict(Exploration *self, State *state, Verdict *verdict, uint64_t order)
+static void record_verdict(Exploration *self, Job *job)
 {
+    State *state = job->state;
+    Verdict *verdict = &job->verdict;
     Campaign *campaign = self->campaign;
     const Plan *plan = self->evaluator->plan;
     const CacheEntry *entry = evaluator_learn(self->evaluator, state, verdict);
-    if (campaign_has_outcome(campaign, state, verdict->symptom))
+    if (!job->is_resumed && campaign_has_outcome(campaign, state, verdict->symptom))
         return;
+    if (verdict->kind)
+        self->has_failure = true;
     if (verdict->kind && state->patch) {
         g_autoptr(LossSet) set = loss_set_new(plan);
         losses_infer(set, &self->evaluator->cursor, state);
@@ -83,11 +91,11 @@ static void record_verdict(Exploration *self, State *state, Verdict *verdict, ui
     if (!verdict->kind && !self->goes_deeper)
         return;
     if (verdict->kind && campaign_meet_symptom(campaign, verdict->symptom) &&
-        g_hash_table_size(campaign->symptoms) <= EARLY_REPEATS)
+        g_hash_table_size(campaign->symptoms) <= EARLY_REPEATS && !verdict_is_timeout(verdict))
         g_array_append_val(self->to_repeat, self->failing->len);
     g_autoptr(GArray) ops = losses_ops(plan->effects, state->losses);
     ARRAY_PUSH(verdict->kind ? self->failing : self->passing, CheckedState, .outcome = outcome,
-               .entry = entry, .order = order,
+               .entry = entry, .order = job->order,
                .size = verdict->kind ? failure_size(ops, state->cut) : 0, .cut = state->cut,
                .digest = state->digest, .key = state->key,
                .recipe = recipe_write(plan->effects, state->losses),
@@ -97,7 +105,7 @@ static void record_verdict(Exploration *self, State *state, Verdict *verdict, ui
 static void retire(Exploration *self, Job *job)
 {
     if (job->is_checked) {
-        record_verdict(self, job->state, &job->verdict, job->order);
+        record_verdict(self, job);
     } else {
         self->has_gaps = true;
         campaign_fail(self->campaign, job->error);
@@ -137,10 +145,10 @@ static void repeat_early_failures(Exploration *self)
     g_array_set_size(self->to_repeat, 0);
 }
 
-/* Takes over the state. `known` is its verdict, if there is one already. */
-static void submit(Exploration *self, State *state, const Verdict *known)
+/* Takes over the job's state. `known` is its verdict, if there is one already. */
+static void submit(Exploration *self, Job job, const Verdict *known)
 {
-    Job job = {.state = state, .order = self->offers};
+    job.order = self->offers;
     if (known) {
         job.verdict = verdict_copy(known);
         job.is_checked = true;
@@ -176,6 +184,16 @@ static bool wants_variant(const Exploration *self, const State *state)
            self->variants * STATES_PER_SAMPLED_VARIANT < self->offers;
 }
 
+/* It counts once more, so that the search takes the course that it took before. */
+static Offer meet_resumed(Exploration *self, const State *state)
+{
+    if (GPOINTER_TO_INT(g_hash_table_lookup(self->resumed, &state->digest)) == RESUMED_MET ||
+        !self->request.search.budget)
+        return OFFER_SEEN;
+    g_hash_table_insert(self->resumed, hash_key(state->digest), GINT_TO_POINTER(RESUMED_MET));
+    return OFFER_NEW;
+}
+
 static Offer offer_state(Exploration *self, State *offered, const Verdict *known)
 {
     Campaign *campaign = self->campaign;
@@ -184,7 +202,11 @@ static Offer offer_state(Exploration *self, State *offered, const Verdict *known
     campaign_tick(campaign, self->evaluator);
     if (!known && (campaign_is_over(campaign) || is_out_of_time(self)))
         return OFFER_STOP;
+    if (!self->takes_all_variants && g_hash_table_contains(self->resumed, &state->digest))
+        return meet_resumed(self, state);
     const bool is_variant = g_hash_table_contains(campaign->digests, &state->digest);
+    if (!is_variant && !self->room)
+        return OFFER_STOP;
     const bool has_lost_times = losses_have_times(self->evaluator->plan->effects, state->losses);
     if (is_variant && (!(has_lost_times || wants_variant(self, state)) ||
                        evaluator_entry(self->evaluator, state)->is_taken))
@@ -200,10 +222,11 @@ static Offer offer_state(Exploration *self, State *offered, const Verdict *known
     evaluator_entry(self->evaluator, state)->is_taken = true;
     g_hash_table_add(campaign->digests, hash_key(state->digest));
     campaign->spent += !is_variant;
+    self->room -= !is_variant && self->room != STATES_ALL;
     self->variants += is_variant && !has_lost_times;
     self->offers++;
     if (is_ours(self, state))
-        submit(self, g_steal_pointer(&state), known);
+        submit(self, (Job){.state = g_steal_pointer(&state)}, known);
     return is_extra ? OFFER_SEEN : OFFER_NEW;
 }
 
@@ -260,6 +283,8 @@ void exploration_run(Exploration *self, const Verdict *final)
     const bool is_first = exploration_is_of_workload(self);
     g_autoptr(GAsyncQueue) finished = self->finished = g_async_queue_new();
     g_autoptr(GArray) to_repeat = self->to_repeat = ARRAY_NEW(guint);
+    g_autoptr(GHashTable) resumed = self->resumed = hash_table_new(NULL);
+    self->started = g_get_monotonic_time();
     self->failing = checked_states_new();
     self->passing = checked_states_new();
     self->request = (SourceRequest){
@@ -276,9 +301,13 @@ void exploration_run(Exploration *self, const Verdict *final)
         .options = options->source_options,
         .shard = options->shard,
     };
+    self->evaluator->deadline = campaign->progress.deadline;
     self->evaluator->first_cut = is_first ? options->first_cut : 0;
     if (!self->evaluator->checker->is_quick)
         self->workers = g_thread_pool_new(work, self, (gint)campaign->caution.jobs, true, NULL);
+    g_autoptr(GPtrArray) unplaced = exploration_resume(self);
+    for (guint i = 0; i < unplaced->len && !campaign_is_over(campaign); i++)
+        submit(self, (Job){.state = state_fork(unplaced->pdata[i]), .is_resumed = true}, NULL);
     if (self->request.search.last_cut == last)
         offer_and_count(self,
                         state_new(self->evaluator->plan->effects, &self->evaluator->cursor, last,

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "crashgen/campaign/context.h"
 
 /* Kept small until the search is over. */
@@ -18,6 +20,8 @@ typedef struct {
 
 /* It comes identified, and stays the same state as long as the CheckedState lives. */
 State *checked_state_build(const CheckedState *checked, const Effects *effects, Cursor *cursor);
+
+typedef enum { RESUMED_NOT, RESUMED_AHEAD, RESUMED_MET /* the search has come by it */ } Resumed;
 
 typedef struct {
     Campaign *campaign;
@@ -38,12 +42,18 @@ typedef struct {
     guint in_flight;
     uint64_t offers, variants; /* taken up so far; the second differ from others only in times */
     bool takes_all_variants, was_losing_times;
-    bool has_gaps;     /* a state was taken up and not checked */
-    GArray *to_repeat; /* indexes into `failing` */
+    bool has_gaps; /* a state was taken up and not checked */
+    int64_t started;
+    atomic_bool has_failure;
+    GHashTable *resumed; /* by digest: the Resumed of each state that the campaign had before */
+    uint64_t room;       /* for others than those, in the budget */
+    GArray *to_repeat;   /* indexes into `failing` */
 } Exploration;
 
 /* `final` is the verdict on the final state, if that is known. */
 void exploration_run(Exploration *exploration, const Verdict *final);
+/* Takes up what the sink holds already. Returns the failing States that have no finding yet. */
+GPtrArray *exploration_resume(Exploration *exploration);
 /* The part of that which chooses the searches, and says what they covered. */
 Completeness exploration_cover(Exploration *exploration);
 /* Waits for the states under way. True if all that were taken up have been checked. */

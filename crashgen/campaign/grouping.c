@@ -23,6 +23,7 @@ typedef struct {
     Exploration *exploration;
     Placer placer;
     GArray *examples;
+    guint left_out; /* failures that there was no time to place */
 } Grouping;
 
 static void example_clear(void *pointer)
@@ -97,12 +98,22 @@ static State *build(const Grouping *self, const CheckedState *failure)
     return checked_state_build(failure, evaluator->plan->effects, &evaluator->cursor);
 }
 
-/* After an interrupt no checker runs, so only a failure that has been repeated can found a finding.
+static bool has_example_with(const Grouping *self, const char *symptom)
+{
+    ARRAY_EACH (const Example, example, self->examples)
+        if (example->finding->symptom == symptom)
+            return true;
+    return false;
+}
+
+/* Out of time, each symptom still gets one finding.
+ * After an interrupt no checker runs, so only a failure that has been repeated can found a finding.
  */
 static void place_failure(Grouping *self, const CheckedState *failure)
 {
     Campaign *campaign = self->exploration->campaign;
-    if (!g_hash_table_contains(campaign->repeated, failure->entry->verdict.symptom)) {
+    if (!g_hash_table_contains(campaign->repeated, failure->entry->verdict.symptom) &&
+        !verdict_is_timeout(&failure->entry->verdict)) {
         /* Before it is shrunk: this may show a part of its symptom to be noise. */
         g_autoptr(State) state = build(self, failure);
         if (!failure_repeats(self->exploration, state))
@@ -112,7 +123,10 @@ static void place_failure(Grouping *self, const CheckedState *failure)
                                            failure->cut, failure->recipe, NULL);
     const Finding *finding =
         placer_recognize(&self->placer, failure->cut, losses, failure->entry->verdict.symptom);
-    if (!finding && (!interrupt_signal() || failure->entry->is_repeated)) {
+    if (!finding && evaluator_is_out_of_time(self->exploration->evaluator) &&
+        has_example_with(self, failure->entry->verdict.symptom)) {
+        self->left_out++;
+    } else if (!finding && (!interrupt_signal() || failure->entry->is_repeated)) {
         g_autoptr(State) state = build(self, failure);
         State *example = NULL;
         GError *error = NULL;
@@ -133,7 +147,8 @@ static void spot_check(const Grouping *self)
     for (uint64_t i = 1; i <= SPOT_CHECKS; i++) {
         const CheckedState *failure =
             &g_array_index(failing, CheckedState, (failing->len - 1) * i / SPOT_CHECKS);
-        if (strcmp(failure->entry->verdict.kind, "timeout") == 0) /* that would take long */
+        if (verdict_is_timeout(&failure->entry->verdict) || /* that would take long */
+            evaluator_is_out_of_time(exploration->evaluator))
             continue;
         g_autoptr(State) state = build(self, failure);
         failure_repeats(exploration, state);
@@ -204,6 +219,12 @@ void exploration_group_failures(Exploration *exploration)
         if (!campaign_is_void(campaign))
             place_failure(&self, failure);
         campaign_tick(campaign, evaluator);
+    }
+    if (self.left_out) {
+        progress_erase();
+        note("--time ran out before the cause of %u of the failures was found; --resume goes on "
+             "with them",
+             self.left_out);
     }
     if (campaign->options->confirms && examples->len && !exploration->parent &&
         !campaign->options->source.observes)

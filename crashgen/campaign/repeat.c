@@ -42,7 +42,11 @@ static void answer_doubt(Campaign *campaign, Repeat repeat, const Verdict *known
     Caution *caution = &campaign->caution;
     g_autofree char *change = g_strdup_printf("one state gave \"%s\", and then alone \"%s\"",
                                               known->symptom, other->symptom ?: "pass");
-    if (repeat == REPEAT_OTHER && caution->jobs > 1) {
+    if (known->is_hurried) {
+        caution->never_hurries = true;
+        start_again(campaign, "a run that was taken to hang, like one before it, was only slow",
+                    "with the whole --timeout for every run");
+    } else if (repeat == REPEAT_OTHER && caution->jobs > 1) {
         g_autofree char *reason = g_strconcat("checkers that run at the same time disturb each "
                                               "other, as through a file outside the directory: ",
                                               change, NULL);
@@ -56,8 +60,7 @@ static void answer_doubt(Campaign *campaign, Repeat repeat, const Verdict *known
                (repeat == REPEAT_OTHER && verdicts_end_alike(known, other))) {
         take_less_detail(campaign, "the checker's output differs from run to run");
     } else {
-        const bool has_timeout =
-            g_strcmp0(known->kind, "timeout") == 0 || g_strcmp0(other->kind, "timeout") == 0;
+        const bool has_timeout = verdict_is_timeout(known) || verdict_is_timeout(other);
         campaign->proves_nothing = true;
         error_set(&campaign->error, 0, NOT_REPEATABLE "%s%s", change,
                   has_timeout ? "; try a longer --timeout" : "");

@@ -51,14 +51,26 @@ typedef enum {
     SAVE_LAST,
 } SaveUrgency;
 
+typedef struct {
+    Seq cut;
+    const char *recipe;
+    const char *symptom; /* interned; NULL if it passed */
+    bool has_finding;
+} EarlierOutcome;
+
 typedef struct Sink Sink;
 
 struct Sink {
+    /* What it holds already, of a campaign that is resumed. The outcomes are in the order of their
+     * numbers, or NULL. */
+    const GArray *earlier_outcomes;
+    CampaignTotals earlier_totals;
+
     void (*add_trace)(Sink *sink, const Trace *trace);
     void (*add_outcome)(Sink *sink, const Outcome *outcome);
     void (*add_finding)(Sink *sink, const FindingReport *finding);
     void (*file_under)(Sink *sink, OutcomeNumber outcome, Hash cause, const char *symptom);
     bool (*save)(Sink *sink, const CampaignTotals *totals, SaveUrgency urgency, GError **error);
-    /* Forgets all that it was given, saved or not. */
+    /* Forgets all that it was given, saved or not. What it held before stays. */
     void (*discard)(Sink *sink, bool starts_again);
 };

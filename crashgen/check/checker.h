@@ -22,7 +22,13 @@ typedef struct {
     Harm harm;           /* if the checker knows */
     const char *symptom; /* interned; set by the evaluator, and NULL if the state passed */
     bool is_reused;
+    bool is_hurried; /* the checker was stopped before its timeout */
 } Verdict;
+
+static inline bool verdict_is_timeout(const Verdict *verdict)
+{
+    return g_strcmp0(verdict->kind, "timeout") == 0;
+}
 
 static inline Verdict verdict_copy(const Verdict *verdict)
 {
@@ -93,6 +99,7 @@ typedef struct {
     GTimeSpan timeout;
     bool has_derived_timeout; /* from a measurement, so each shard has another */
     bool never_reuses;
+    bool hurries; /* once a run has timed out, later ones get less time, unless CHECK_AFRESH */
     bool shares_network;
     bool is_recorded;   /* `record` will be called */
     bool ignores_times; /* it is known not to look at them, so they do not stop a reuse */

@@ -9,6 +9,10 @@
 #include "util/process.h"
 #include "util/text.h"
 
+/* Once a run has hung, another is taken to hang when it has run so much longer than any that ended.
+ */
+enum { HURRIED_FACTOR = 10, LEAST_HURRIED = 250 * G_TIME_SPAN_MILLISECOND };
+
 typedef struct {
     Checker checker;
     char *command, *directory;
@@ -19,10 +23,31 @@ typedef struct {
     Reuse *reuse;
     bool is_recorded;
     bool shares_network;
-    atomic_bool has_looked, has_read_acks;
+    bool hurries;
+    atomic_bool has_looked, has_read_acks, has_hung;
+    _Atomic GTimeSpan longest; /* of the runs that ended by themselves */
 } CommandChecker;
 
-static Verdict verdict_of(const CommandChecker *self, SandboxRun *run)
+static GTimeSpan time_allowed(const CommandChecker *self, Freshness freshness)
+{
+    const GTimeSpan hurried = HURRIED_FACTOR * self->longest;
+    return self->hurries && self->has_hung && freshness == CHECK_MAY_REUSE
+               ? MIN(self->timeout, MAX(hurried, LEAST_HURRIED))
+               : self->timeout;
+}
+
+static void note_duration(CommandChecker *self, const SandboxRun *run, GTimeSpan duration)
+{
+    if (run->has_timed_out) {
+        self->has_hung = true;
+        return;
+    }
+    for (GTimeSpan seen = self->longest;
+         seen < duration && !atomic_compare_exchange_weak(&self->longest, &seen, duration);) {
+    }
+}
+
+static Verdict verdict_of(const CommandChecker *self, SandboxRun *run, GTimeSpan allowed)
 {
     g_autoptr(GString) raw = run->output;
     char *printed = text_escape(raw->str, (gssize)raw->len, ESCAPE_NOT_UTF8);
@@ -32,9 +57,12 @@ static Verdict verdict_of(const CommandChecker *self, SandboxRun *run)
     const char *gap = output->len && output->str[output->len - 1] != '\n' ? "\n" : "";
     if (run->has_timed_out) {
         g_free(printed); /* how far it got is chance, and no part of the symptom */
-        g_string_append_printf(output, "%s(the checker was stopped after %g s)\n", gap,
-                               (double)self->timeout / G_TIME_SPAN_SECOND);
-        return (Verdict){.kind = "timeout", .output = g_string_free(output, false)};
+        g_string_append_printf(output, "%s(the checker was stopped after %g s%s)\n", gap,
+                               (double)allowed / G_TIME_SPAN_SECOND,
+                               allowed < self->timeout ? ", since an earlier run had hung" : "");
+        return (Verdict){.kind = "timeout",
+                         .output = g_string_free(output, false),
+                         .is_hurried = allowed < self->timeout};
     }
     if (!output->len || !WIFEXITED(run->wait_status)) {
         g_autofree char *end = process_describe_end(run->wait_status);
@@ -61,8 +89,8 @@ static void observe(void *context, const Read *read)
 }
 
 /* The sandbox that it ran in, which the caller gives back to `idle`; NULL on an error. */
-static Sandbox *run_on(CommandChecker *self, const Tree *tree, ReadLog *log, SandboxRun *run,
-                       GError **error)
+static Sandbox *run_on(CommandChecker *self, const Tree *tree, GTimeSpan allowed, ReadLog *log,
+                       SandboxRun *run, GError **error)
 {
     const SandboxOptions options = {.directory = self->directory,
                                     .command = self->command,
@@ -71,7 +99,7 @@ static Sandbox *run_on(CommandChecker *self, const Tree *tree, ReadLog *log, San
                                     .is_recorded = self->is_recorded,
                                     .shares_network = self->shares_network};
     Sandbox *sandbox = g_async_queue_try_pop(self->idle) ?: sandbox_new(&options, error);
-    if (sandbox && !sandbox_run(sandbox, tree, self->timeout, observe,
+    if (sandbox && !sandbox_run(sandbox, tree, allowed, observe,
                                 &(Observer){.checker = self, .log = log}, run, error))
         g_clear_pointer(&sandbox, sandbox_free);
     return sandbox;
@@ -86,13 +114,16 @@ static bool check(Checker *checker, const State *state, Freshness freshness, Ver
         return true;
     g_autoptr(ReadLog) log = reuse ? read_log_new(reuse, &state->tree) : NULL;
     SandboxRun run;
-    Sandbox *sandbox = run_on(self, &state->tree, log, &run, error);
+    const GTimeSpan allowed = time_allowed(self, freshness);
+    const int64_t started = g_get_monotonic_time();
+    Sandbox *sandbox = run_on(self, &state->tree, allowed, log, &run, error);
     if (!sandbox)
         return false;
+    note_duration(self, &run, g_get_monotonic_time() - started);
     g_async_queue_push(self->idle, sandbox);
     if (run.has_looked)
         self->has_looked = true;
-    *verdict = verdict_of(self, &run);
+    *verdict = verdict_of(self, &run, allowed);
     if (log && !run.has_timed_out) /* it might have gone on to read more */
         reuse_add(reuse, log, verdict);
     return true;
@@ -102,7 +133,7 @@ static Trace *record(Checker *checker, const State *state, GError **error)
 {
     CommandChecker *self = (CommandChecker *)checker;
     SandboxRun run;
-    Sandbox *sandbox = run_on(self, &state->tree, NULL, &run, error);
+    Sandbox *sandbox = run_on(self, &state->tree, self->timeout, NULL, &run, error);
     if (!sandbox)
         return NULL;
     char digest[HASH_TEXT_SIZE];
@@ -149,6 +180,7 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
         .helper = spec->helper,
         .trace = plan->trace,
         .timeout = spec->timeout,
+        .hurries = spec->hurries,
         .is_recorded = spec->is_recorded,
         .shares_network = spec->shares_network,
         .idle = g_async_queue_new_full((GDestroyNotify)sandbox_free),

@@ -40,6 +40,7 @@ Checker *examiner_new(const Subject *subject, const CheckerSpec *spec, const Tra
     own.argument = argument;
     own.timeout += TIME_TO_END;
     own.ignores_times = subject->commands[ROLE_SERVE] || subject->filesystem;
+    own.hurries = false; /* its commands keep their own time */
     return command_checker_new(&own, &(Plan){.trace = trace}, error);
 }
 

@@ -34,10 +34,16 @@ void loss_set_free(LossSet *set)
 
 void loss_set_begin(LossSet *set, Seq cut)
 {
-    if (cut != set->cut) {
+    loss_set_begin_after(set, 0, cut);
+}
+
+void loss_set_begin_after(LossSet *set, Seq kept, Seq cut)
+{
+    if (cut != set->cut || kept != set->kept) {
         ARRAY_EACH (EffectId, id, set->pending)
             set->fates[*id] = FATE_KEPT;
-        plan_pending(set->plan, cut, set->pending);
+        plan_pending_after(set->plan, kept, cut, set->pending);
+        set->kept = kept;
         set->cut = cut;
     }
     ARRAY_EACH (EffectId, id, set->pending)

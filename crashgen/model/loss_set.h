@@ -13,7 +13,7 @@ typedef enum __attribute__((packed)) {
 
 typedef struct {
     const Plan *plan;
-    Seq cut;
+    Seq kept, cut;
     GArray *pending; /* of EffectId */
     Fate *fates;     /* by effect; FATE_KEPT unless pending, or on times */
     GHashTable *stops;
@@ -28,6 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LossSet, loss_set_free)
 
 /* Opens the fate of all that is pending at the cut. */
 void loss_set_begin(LossSet *set, Seq cut);
+/* The same, but all up to operation `kept` is kept, and costs nothing. */
+void loss_set_begin_after(LossSet *set, Seq kept, Seq cut);
 
 /* These leave alone an effect that is not open. Between a keep and a loss, settle. */
 void loss_set_keep(LossSet *set, EffectId id);

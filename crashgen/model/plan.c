@@ -272,14 +272,19 @@ void plan_free(Plan *plan)
 
 void plan_pending(const Plan *plan, Seq cut, GArray *pending)
 {
-    const EffectId end = plan->effects->through[cut];
+    plan_pending_after(plan, 0, cut, pending);
+}
+
+void plan_pending_after(const Plan *plan, Seq kept, Seq cut, GArray *pending)
+{
+    const EffectId start = plan->effects->through[kept], end = plan->effects->through[cut];
     g_array_set_size(pending, 0);
-    for (EffectId first = 0; first < end; first += GROUP) {
+    for (EffectId first = start - start % GROUP; first < end; first += GROUP) {
         if (plan->latest_in_group[first / GROUP] <= cut)
             continue;
         EffectId found[GROUP];
         guint count = 0;
-        for (EffectId id = first; id < MIN(first + GROUP, end); id++)
+        for (EffectId id = MAX(first, start); id < MIN(first + GROUP, end); id++)
             if (plan->durable_at[id] > cut)
                 found[count++] = id;
         g_array_append_vals(pending, found, count);

@@ -126,7 +126,7 @@ static void sweep_cut(Sweep *sweep, Seq cut)
 {
     Search *search = sweep->search;
     do {
-        loss_set_begin(search->set, cut);
+        loss_set_begin_after(search->set, sweep->count ? 0 : cut, cut);
         search->effort += search->set->pending->len / PENDING_PER_STATE;
         const bool is_state = choose_losses(sweep);
         sweep->covered.has_states |= is_state;

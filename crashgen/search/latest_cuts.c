@@ -24,6 +24,7 @@ static bool next_op(void *stage, Candidate *candidate)
         return false;
     *candidate = (Candidate){.cut = latest_cut_of(cuts->search, (Seq)(item / WAYS)),
                              .index = item / WAYS,
+                             .kept = (Seq)(item / WAYS) - 1,
                              .attempt = item % WAYS};
     return true;
 }

@@ -6,10 +6,11 @@
 #include "util/array.h"
 
 enum {
-    WATCHED = 12,    /* pending operations at a time, each the latest of its trait */
-    SAMPLES = 6,     /* of each situation */
-    CUTS_PER_OP = 3, /* in one situation: the second write after a slip may be what shows it */
-    NEIGHBOURS = 4,  /* the latest pending operations, which are damaged along with it */
+    WATCHED = 12,         /* pending operations at a time, each the latest of its trait */
+    SAMPLES = 6,          /* of each situation */
+    CUTS_PER_OP = 3,      /* in one situation: the second write after a slip may be what shows it */
+    NEIGHBOURS = 4,       /* the latest pending operations, which are damaged along with it */
+    NEIGHBOURHOOD = 1000, /* how long before it they may be */
     MOST_SITUATIONS = 200 * 1000,
 };
 
@@ -146,8 +147,10 @@ static bool next_situation(void *stage, Candidate *candidate)
     const Sample sample = situation->samples[attempt % samples];
     /* One operation gets each tactic at each of its cuts. Many take turns. */
     const uint32_t per_round = situation->op_count <= 2 || !sample.op ? samples : 1;
-    *candidate = (Candidate){
-        .cut = sample.cut, .index = (uint32_t)sample.op, .attempt = attempt / per_round};
+    *candidate = (Candidate){.cut = sample.cut,
+                             .index = (uint32_t)sample.op,
+                             .attempt = attempt / per_round,
+                             .kept = sample.op ? MAX(sample.op - NEIGHBOURHOOD, 0) : sample.cut};
     if (situation->attempts == per_round * (sample.op ? ROUNDS : 1))
         g_sequence_remove(first);
     else

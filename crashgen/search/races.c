@@ -96,7 +96,9 @@ static bool next_race(void *stage, Candidate *candidate)
         !fair_queue_take(races->others, &index))
         return false;
     const Race *race = &g_array_index(races->races, Race, index);
-    *candidate = (Candidate){.cut = race->cut, .index = race->name};
+    *candidate = (Candidate){.cut = race->cut,
+                             .index = race->name,
+                             .kept = effect_at(races->search->plan->effects, race->name)->seq - 1};
     return true;
 }
 

@@ -41,6 +41,7 @@ static bool next_cut(void *stage, Candidate *candidate)
     *candidate = (Candidate){
         .cut = search->first_cut +
                (Seq)search_below(search, (uint64_t)(search->last_cut - search->first_cut) + 1)};
+    candidate->kept = search_horizon(search, candidate->cut);
     return true;
 }
 

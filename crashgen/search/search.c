@@ -19,6 +19,12 @@ static bool is_too_costly(Search *search, const GArray *losses)
     return search->heavy_losses > allowance;
 }
 
+Seq search_horizon(const Search *search, Seq cut)
+{
+    enum { NEAR = 16 * 1000, FAR_ONE_IN = 16 };
+    return cut > NEAR && search_below(search, FAR_ONE_IN) ? cut - NEAR : 0;
+}
+
 static int by_cut(gconstpointer a, gconstpointer b)
 {
     return COMPARE(((const Candidate *)a)->cut, ((const Candidate *)b)->cut);
@@ -38,7 +44,7 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
             return;
         g_array_sort(batch, by_cut);
         ARRAY_EACH (Candidate, candidate, batch) {
-            loss_set_begin(search->set, candidate->cut);
+            loss_set_begin_after(search->set, candidate->kept, candidate->cut);
             GArray *losses = stage->realize(context, candidate);
             if (losses && is_too_costly(search, losses))
                 g_clear_pointer(&losses, g_array_unref);

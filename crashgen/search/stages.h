@@ -20,6 +20,7 @@ typedef struct {
     Seq cut;
     uint32_t index;   /* the stage's own */
     uint32_t attempt; /* likewise */
+    Seq kept;         /* it loses nothing up to here */
 } Candidate;
 
 typedef struct {
@@ -53,6 +54,10 @@ static inline uint32_t search_below(const Search *search, uint64_t bound)
 {
     return (uint32_t)g_rand_int_range(search->random, 0, (gint32)MIN(bound, (uint64_t)INT32_MAX));
 }
+
+/* For a candidate that chooses among all that is pending: mostly it looks only so far back, since a
+ * choice costs as much as there is to choose from. */
+Seq search_horizon(const Search *search, Seq cut);
 
 /* Loses a part of one pending operation, chosen at random. */
 void search_tear(Search *search, Seq seq);

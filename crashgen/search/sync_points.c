@@ -57,7 +57,10 @@ static bool next_point(void *stage, Candidate *candidate)
     if (!fair_queue_take(points->queue, &index))
         return false;
     SyncPoint *point = &g_array_index(points->all, SyncPoint, index);
-    *candidate = (Candidate){.cut = point->cut, .index = index, .attempt = point->attempts++};
+    *candidate = (Candidate){.cut = point->cut,
+                             .index = index,
+                             .attempt = point->attempts++,
+                             .kept = search_horizon(points->search, point->cut)};
     return true;
 }
 

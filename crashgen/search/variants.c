@@ -16,7 +16,11 @@ static bool offer_one(Search *search, Seq cut, GArray *losses)
 
 static void begin_with(LossSet *set, Seq cut, const GArray *losses)
 {
-    loss_set_begin(set, cut);
+    /* In a journal, what is kept decides which times can be lost. */
+    const Seq first_lost =
+        losses->len ? effect_at(set->plan->effects, g_array_index(losses, Loss, 0).effect)->seq
+                    : cut;
+    loss_set_begin_after(set, set->plan->order ? 0 : MAX(first_lost - 1, 0), cut);
     ARRAY_EACH (const Loss, loss, losses)
         loss_set_lose(set, *loss);
 }

@@ -22,6 +22,7 @@ Evaluator evaluator_new(const Plan *plan, Checker *checker, GHashTable *cache,
                        .checker = checker,
                        .cache = cache,
                        .symptoms = symptoms,
+                       .deadline = INT64_MAX,
                        .cursor = cursor_new(plan->trace),
                        .digester = digester_new()};
 }
@@ -199,5 +200,9 @@ Repeat evaluator_repeat(Evaluator *evaluator, const State *state, Verdict *other
                               ? REPEAT_SAME
                               : explain_difference(evaluator, state, &entry->verdict, other, error);
     entry->is_repeated = repeat == REPEAT_SAME;
+    if (entry->is_repeated && entry->verdict.is_hurried) {
+        verdict_clear(&entry->verdict);
+        entry->verdict = verdict_copy(other);
+    }
     return repeat;
 }

@@ -20,7 +20,8 @@ typedef struct {
     GHashTable *cache;
     SymptomReader *symptoms;
 
-    Seq first_cut; /* no failure is shrunk to one before it */
+    Seq first_cut;    /* no failure is shrunk to one before it */
+    int64_t deadline; /* nor after this monotonic time */
 
     Cursor cursor;
     Digester *digester;
@@ -35,6 +36,11 @@ Evaluator evaluator_new(const Plan *plan, Checker *checker, GHashTable *cache,
                         SymptomReader *symptoms);
 void evaluator_clear(Evaluator *evaluator);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Evaluator, evaluator_clear)
+
+static inline bool evaluator_is_out_of_time(const Evaluator *evaluator)
+{
+    return g_get_monotonic_time() > evaluator->deadline;
+}
 
 /* Sets its digest and its key. */
 void evaluator_identify(Evaluator *evaluator, State *state);

@@ -9,8 +9,8 @@ enum { SINGLE_STEPS = 16, MAX_ROOTS = 32 };
 /* Adopts the state if it fails alike. */
 static bool try_state(Shrinker *shrinker, Seq cut, GArray *losses)
 {
-    if (shrinker->error || interrupt_signal() || !plan_has_cut(shrinker->evaluator->plan, cut) ||
-        cut < shrinker->evaluator->first_cut) {
+    if (shrinker->error || interrupt_signal() || evaluator_is_out_of_time(shrinker->evaluator) ||
+        !plan_has_cut(shrinker->evaluator->plan, cut) || cut < shrinker->evaluator->first_cut) {
         g_array_unref(losses);
         return false;
     }

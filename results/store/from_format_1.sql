@@ -11,7 +11,7 @@ ALTER TABLE outcome_row RENAME TO old_outcome;
 ALTER TABLE finding_row RENAME TO old_finding;
 -- [schema.sql]
 -- Checkers had the machine's network then.
-INSERT INTO campaign_row SELECT *, 1, 0 FROM old_campaign;
+INSERT INTO campaign_row SELECT *, 1, 0, NULL FROM old_campaign;
 -- The time is exact enough to tell runs apart, and is the same in every copy.
 INSERT INTO campaign_shard
 SELECT *, checker_runs || '/' || seconds,

@@ -31,7 +31,7 @@ static void map_campaign(Results *results, int64_t old)
             "INSERT INTO main.campaign_row SELECT NULL, identity, started, workload, policy, "
             "model, "
             "seed, sector, checker, argument, directory, working_directory, timeout_us, seal, "
-            "dropped_syncs, shards, operations, syncs, 0, 0, shares_network, has_garbage "
+            "dropped_syncs, shards, operations, syncs, 0, 0, shares_network, has_garbage, lineage "
             "FROM source.campaign_row WHERE id = ?",
             INTEGER(old));
         id = sqlite3_last_insert_rowid(results->sqlite);

@@ -2,6 +2,7 @@
 #include <zstd.h>
 
 #include "results/store/database.h"
+#include "results/store/resumption.h"
 #include "results/store/signature.h"
 #include "util/array.h"
 
@@ -15,11 +16,12 @@ typedef struct {
     Sink sink;
     Results *results;
     const CampaignOptions *options;
-    const char *identity, *run;
-    int64_t id;            /* 0 until the first save */
-    bool is_broken;        /* a save failed, so the ids from it mean nothing */
-    GArray *outcome_ids;   /* of int64_t, by OutcomeNumber */
-    GHashTable *trace_ids; /* by Trace */
+    const char *identity, *lineage, *run;
+    int64_t last_earlier_id; /* of the outcomes that it had before it was resumed; else 0 */
+    int64_t id;              /* 0 until the first save */
+    bool is_broken;          /* a save failed, so the ids from it mean nothing */
+    GArray *outcome_ids;     /* of int64_t, by OutcomeNumber */
+    GHashTable *trace_ids;   /* by Trace */
     GPtrArray *traces;
     GArray *outcomes, *findings, *memberships;
     GStringChunk *texts; /* of those */
@@ -160,6 +162,15 @@ static void save_membership(const Store *store, Membership membership)
 static void save_finding(const Store *store, const FindingReport *finding)
 {
     char cause[HASH_TEXT_SIZE];
+    /* One from before the campaign was resumed keeps its example, and so its id. */
+    if (store->last_earlier_id &&
+        SQL(store->results,
+            "SELECT 1 FROM finding_row WHERE campaign = ? AND cause = ? AND outcome <= ?",
+            INTEGER(store->id), TEXT(hash_format(finding->cause, cause)),
+            INTEGER(store->last_earlier_id))) {
+        save_membership(store, (Membership){.outcome = finding->example, .cause = finding->cause});
+        return;
+    }
     SQL(store->results, "REPLACE INTO finding_row VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         INTEGER(store->id), TEXT(hash_format(finding->cause, cause)),
         INTEGER(id_of(store, finding->example)), TEXT(finding->kind), TEXT(finding->summary),
@@ -192,13 +203,14 @@ static int64_t add_campaign(const Store *store)
     SQL(store->results,
         "INSERT INTO campaign_row (identity, workload, policy, model, seed, sector, checker, "
         "argument, directory, working_directory, timeout_us, seal, dropped_syncs, shards, "
-        "shares_network, has_garbage) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "shares_network, has_garbage, lineage) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         TEXT(store->identity), TEXT(options->workload), TEXT(options->policy),
         TEXT(options->source.name), INTEGER(options->seed), INTEGER(options->sector),
         TEXT(checker->type), TEXT(checker->argument), TEXT(checker->directory), TEXT(here),
         INTEGER(checker->timeout), TEXT(signature), TEXT(options->dropped_syncs),
-        INTEGER(options->shards), INTEGER(checker->shares_network), INTEGER(options->has_garbage));
+        INTEGER(options->shards), INTEGER(checker->shares_network), INTEGER(options->has_garbage),
+        TEXT(store->lineage));
     return sqlite3_last_insert_rowid(store->results->sqlite);
 }
 
@@ -254,14 +266,18 @@ static void discard(Sink *sink, bool starts_again)
     };
     Store *store = (Store *)sink;
     empty_queues(store);
-    g_array_set_size(store->outcome_ids, 0);
+    g_array_set_size(store->outcome_ids, sink->earlier_outcomes ? sink->earlier_outcomes->len : 0);
     g_hash_table_remove_all(store->trace_ids);
     if (!store->id || store->is_broken)
         return;
     database_begin(store->results);
-    for (size_t i = 0; i < G_N_ELEMENTS(deletions); i++)
+    if (sink->earlier_outcomes) {
+        resumption_undo(store->results, store->id, store->last_earlier_id);
+        save_totals(store, &sink->earlier_totals);
+    }
+    for (size_t i = 0; !sink->earlier_outcomes && i < G_N_ELEMENTS(deletions); i++)
         SQL(store->results, deletions[i], INTEGER(store->id));
-    if (!starts_again)
+    if (!starts_again && !sink->earlier_outcomes)
         SQL(store->results, "DELETE FROM campaign_row WHERE id = ?", INTEGER(store->id));
     store->is_broken = !database_check(store->results, NULL);
 }
@@ -277,7 +293,7 @@ bool results_run_campaign(Results *results, const CampaignOptions *options, cons
     g_autoptr(GArray) memberships = ARRAY_NEW(Membership);
     g_autoptr(GStringChunk) texts = g_string_chunk_new(1 << 16);
     g_array_set_clear_func(outcomes, clear_outcome);
-    char identity[HASH_TEXT_SIZE];
+    char identity[HASH_TEXT_SIZE], lineage[HASH_TEXT_SIZE];
     g_autofree char *run = g_uuid_string_random();
     Store store = {
         .sink = {.add_trace = add_trace,
@@ -290,6 +306,7 @@ bool results_run_campaign(Results *results, const CampaignOptions *options, cons
         .options = options,
         .identity =
             options->shards > 1 ? hash_format(campaign_identity(options, traces), identity) : run,
+        .lineage = hash_format(campaign_lineage(options, traces), lineage),
         .run = run,
         .outcome_ids = outcome_ids,
         .trace_ids = trace_ids,
@@ -299,6 +316,16 @@ bool results_run_campaign(Results *results, const CampaignOptions *options, cons
         .memberships = memberships,
         .texts = texts,
     };
+    g_auto(Resumption) earlier = {0};
+    if (options->resumes && !resumption_load(results, lineage, &earlier, outcome_ids, error))
+        return false;
+    if (earlier.id) {
+        store.id = earlier.id;
+        store.run = earlier.run;
+        store.last_earlier_id = outcome_ids->len ? ARRAY_LAST(outcome_ids, int64_t) : 0;
+        store.sink.earlier_outcomes = earlier.outcomes;
+        store.sink.earlier_totals = earlier.totals;
+    }
     const bool ok = campaign_run(options, traces, &store.sink, &row->totals, error);
     row->id = store.id;
     row->model = options->source.name;

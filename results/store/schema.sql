@@ -47,7 +47,8 @@ CREATE TABLE campaign_row (
     states INTEGER NOT NULL DEFAULT 0,
     failed INTEGER NOT NULL DEFAULT 0,
     shares_network INTEGER NOT NULL,
-    has_garbage INTEGER NOT NULL
+    has_garbage INTEGER NOT NULL,
+    lineage TEXT -- shared by the campaigns that could go on with each other; NULL from format 1
 );
 CREATE TABLE campaign_gap ( -- what the recorder did not see
     campaign INTEGER NOT NULL,

@@ -65,3 +65,51 @@ plant() {
         says --cuts
     done
 }
+
+@test "--resume goes on to the new budget, and keeps its findings" {
+    record_unsynced_files
+    local check="echo >>runs; $CHECK"
+    run -1 powercut check t --resume --states 60 --no-reuse --check "$check"
+    says "so one begins"
+    local finding states
+    finding=$(sql 'SELECT id FROM findings')
+    states=$(($(sql 'SELECT states FROM campaigns') + 10))
+    : >runs
+    run -1 powercut check t --resume --states "$states" --no-reuse --check "$check"
+    (($(wc -l <runs) < 50))
+    same "$(sql 'SELECT id FROM findings')" "$finding"
+    same "$(sql "SELECT states >= $states, states = (SELECT count(DISTINCT digest) FROM outcomes),
+        failed = (SELECT sum(states) FROM findings) FROM campaigns")" 1,1,1
+}
+
+@test "--resume reaches an exhaustive search, and one that fails leaves the campaign as it was" {
+    powercut record d -o t -- mkdir d/{1..5}
+    local check='ls d && test ! -e broken'
+    powercut check t --states 9 --check "$check"
+    touch broken
+    run -2 powercut check t --resume --check "$check"
+    same "$(sql 'SELECT states, (SELECT count(*) FROM outcomes) FROM campaigns')" 9,9
+    rm broken
+    powercut check t --resume --losses 1 --check "$check"
+    same "$(sql 'SELECT states >= 16, complete_to FROM campaigns')" 1,1
+    powercut check t --resume --check "$check"
+    same "$(sql 'SELECT states, exhaustive FROM campaigns')" 32,1
+}
+
+@test "--time ends the shrinking too, and --resume finds the causes that are left" {
+    record_unsynced_files
+    local check="test ! -e slow || sleep 0.5; $CHECK"
+    touch slow
+    run -1 powercut check t --cuts 100- --time 4s --no-reuse --jobs 2 --check "$check"
+    same "$(sql 'SELECT checker_runs < 28, (SELECT count(*) FROM findings) > 0 FROM campaigns')" 1,1
+    rm slow
+    run -1 powercut check t --resume --states 1 --check "$check"
+    same "$(sql "SELECT count(*) FROM outcomes WHERE verdict = 'fail' AND finding IS NULL")" 0
+}
+
+@test "a checker that hangs gets its whole timeout only a few times" {
+    powercut record d -o t -- mkdir d/{1..4}
+    run -1 powercut check t --jobs 1 --timeout 5s --check 'ls d; test -d d/1 -o ! -d d/4 || sleep 100'
+    same "$(sql "SELECT count(*), sum(output LIKE '%an earlier run had hung%') >= 2 FROM outcomes WHERE verdict = 'fail'")" 4,1
+    same "$(sql "SELECT kind, output LIKE '%after 5 s)%' FROM findings JOIN outcomes USING (id)")" timeout,1
+}

@@ -1,7 +1,10 @@
 #include "util/text.h"
 
+#include "crashgen/campaign/progress.h"
 #include "tests/unit/suites.h"
 #include "util/quantity.h"
+#include <sys/mman.h>
+#include <unistd.h>
 
 START_TEST(sizes_are_read_as_people_type_them)
 {
@@ -51,8 +54,31 @@ START_TEST(numbered_names_fold_alike)
 }
 END_TEST
 
+START_TEST(a_log_gets_a_line_of_progress_every_half_minute)
+{
+    const int log = memfd_create("log", 0), saved = dup(STDERR_FILENO);
+    Progress progress = {.label = "posix",
+                         .done = 62,
+                         .total = UINT64_MAX,
+                         .deadline = INT64_MAX,
+                         .started = g_get_monotonic_time()};
+    dup2(log, STDERR_FILENO);
+    progress_show(&progress);
+    progress.started -= 31 * G_TIME_SPAN_SECOND;
+    progress_show(&progress);
+    progress_show(&progress);
+    dup2(saved, STDERR_FILENO);
+    char text[200] = "";
+    ck_assert(pread(log, text, sizeof text - 1, 0) > 0);
+    ck_assert_str_eq(text, "posix: 62 states, 0 failed, 2/s\n");
+    close(log);
+    close(saved);
+}
+END_TEST
+
 void add_text_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_log_gets_a_line_of_progress_every_half_minute);
     tcase_add_test(tests, sizes_are_read_as_people_type_them);
     tcase_add_test(tests, durations_and_counts_are_read_as_people_type_them);
     tcase_add_test(tests, escaping_leaves_nothing_for_a_terminal_to_obey);
