@@ -3,6 +3,8 @@
  *   commit  an 8 KiB write and an fdatasync, going round a 16 MiB file, as in a WAL
  *   meta    create, write 4 KiB, fsync, close, rename, fsync the directory, unlink
  *   stream  1 MiB appended, all different
+ *   mapped  8 KiB stored through a mapping and an msync, going round a 16 MiB file
+ *   pair    as commit, in turn here and in ../other
  *   reread  8 KiB read from anywhere in a cached 16 MiB file
  *   append  12 KiB appended to one of a hundred files, with a sync now and then */
 #include <err.h>
@@ -11,6 +13,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { KIB = 1 << 10, MIB = 1 << 20, PAGE = 8 * KIB, SEGMENT = 16 * MIB, FILES = 100 };
@@ -36,6 +39,22 @@ static void commit(int file, long round)
     vary(PAGE, round);
     must(pwrite(file, data, PAGE, round * PAGE % SEGMENT));
     must(fdatasync(file));
+}
+
+static void mapped(int file, long round)
+{
+    static char *pages;
+    pages = pages ?: mmap(NULL, SEGMENT, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    must(pages == MAP_FAILED ? -1 : 0);
+    vary(PAGE, round);
+    must(msync(memcpy(pages + round * PAGE % SEGMENT, data, PAGE), PAGE, MS_SYNC));
+}
+
+static void pair(int file, long round)
+{
+    static int other;
+    other = other ?: (int)must(open("../other/file", O_RDWR | O_CREAT, 0644));
+    commit(round % 2 ? other : file, round);
 }
 
 static void meta(int directory, long round)
@@ -90,7 +109,7 @@ int main(int count, char **words)
         const char *name;
         void (*step)(int fd, long round);
     } kinds[] = {{"commit", commit},
-                 {"meta", meta},
+                 {"mapped", mapped}, {"pair", pair}, {"meta", meta},
                  {"stream", stream},
                  {"reread", reread},
                  {"append", append}};
@@ -109,5 +128,5 @@ int main(int count, char **words)
         printf("%.6f\n", (double)(g_get_monotonic_time() - started) / G_TIME_SPAN_SECOND);
         return 0;
     }
-    errx(2, "usage: load commit|meta|stream|reread|append DIR N");
+    errx(2, "usage: load commit|mapped|pair|meta|stream|reread|append DIR N");
 }
