@@ -57,7 +57,7 @@ void arrival_free(Arrival *kept);
 #define INO_CANARY UINT32_MAX
 /* With a canary, this many releases of a directory go unanswered until the canary gets an fsync.
  * Nobody waits for them, and meanwhile the kernel counts the mount as congested. */
-enum { CONGESTION_THRESHOLD = 128 };
+enum { CONGESTION_THRESHOLD = 32 };
 
 /* A say in what programs learn. Each may be NULL, and is called with the backend's mutex held. */
 typedef struct {

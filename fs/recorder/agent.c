@@ -141,7 +141,7 @@ static int work_for_server(char **arguments)
     const bool keeps_canary = strcmp(*arguments++, "canary") == 0;
     Work work = {.canary_kind = keeps_canary ? CANARY_SHELTERED : CANARY_NONE,
                  .files = g_hash_table_new_full(NULL, NULL, NULL, close_file)};
-    setsid();
+    setpgid(0, 0); /* Ctrl-C is not for it */
     if (chdir("/") != 0 || close_range(HELPER_FIRST_FD + 1, ~0U, 0) != 0)
         return EXIT_FAILURE;
     for (; *arguments; arguments++, work.count++) {

@@ -11,6 +11,7 @@
 enum {
     /* A request holds locks in the kernel, and the steps above might be waiting for one of them. */
     DEADLINE = 2 * G_TIME_SPAN_SECOND,
+    FIRST_DEADLINE = 30 * G_TIME_SPAN_SECOND, /* while the agent starts */
     TRUNCATE_DEADLINE = 50 * G_TIME_SPAN_MILLISECOND,
     GLANCE_INTERVAL = G_TIME_SPAN_MILLISECOND,
     /* Beside a sheltered canary the kernel cannot clean mapped pages, and would in the end stop
@@ -34,6 +35,7 @@ typedef struct {
     Arrival *arrival;
     Ino volume;
     int64_t deadline;
+    bool is_truncate; /* of a mapped file, whose writeback has to wait for it */
 } Waiter;
 
 struct Gate {
@@ -165,10 +167,12 @@ void gate_free(Gate *gate)
 
 static void enqueue(Gate *gate, Waiter waiter)
 {
-    const bool is_truncate =
+    waiter.is_truncate =
         waiter.arrival && waiter.arrival->kind == ARRIVAL_TRUNCATE &&
         g_hash_table_contains(gate->dirtiable, GUINT_TO_POINTER(waiter.arrival->ino));
-    waiter.deadline = g_get_monotonic_time() + (is_truncate ? TRUNCATE_DEADLINE : DEADLINE);
+    waiter.deadline = g_get_monotonic_time() +
+                      (waiter.is_truncate ? TRUNCATE_DEADLINE
+                                          : (gate->canary.settling ? FIRST_DEADLINE : DEADLINE));
     g_queue_push_tail(&gate->next, g_memdup2(&waiter, sizeof waiter));
 }
 
@@ -341,6 +345,11 @@ static void pass_overdue(Gate *gate, GQueue *waiters, int64_t now)
         if (now < waiter->deadline)
             continue;
         g_queue_delete_link(waiters, each);
+        if (waiter->arrival && !waiter->is_truncate &&
+            (gate->flush || g_hash_table_size(gate->dirtiable)))
+            gate->owner.missed(gate->owner.context,
+                               "an operation could not wait any longer, so a store through mmap or "
+                               "a sync before it may come after it");
         pass(gate, waiter);
     }
 }
