@@ -108,11 +108,8 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*step)(int fd, long round);
-    } kinds[] = {{"commit", commit},
-                 {"mapped", mapped}, {"pair", pair}, {"meta", meta},
-                 {"stream", stream},
-                 {"reread", reread},
-                 {"append", append}};
+    } kinds[] = {{"commit", commit}, {"mapped", mapped}, {"pair", pair},    {"meta", meta},
+                 {"stream", stream}, {"reread", reread}, {"append", append}};
     for (size_t i = 0; i < G_N_ELEMENTS(data); i++)
         data[i] = (uint64_t)g_random_int() << 32 | g_random_int();
     for (size_t i = 0; count == 4 && i < G_N_ELEMENTS(kinds); i++) {

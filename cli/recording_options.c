@@ -11,7 +11,7 @@ void recording_flags_add(RecordingFlags *flags, Invocation *invocation)
     ADD_OPTIONS(invocation,
                 TEXT_OPTION("output", 'o', &flags->output, "TRACE", "Where to write the trace"),
                 FLAG_OPTION("discard", &flags->discard, "Leave DIR as it was"),
- FLAG_OPTION("no-holds", &flags->no_holds, "Delay no request to bring out races"));
+                FLAG_OPTION("no-holds", &flags->no_holds, "Delay no request to bring out races"));
     recording_flags_add_probes(flags, invocation);
 }
 

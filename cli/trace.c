@@ -1,6 +1,6 @@
 #include "cli/cli.h"
-#include "util/array.h"
 #include "trace/format/describe.h"
+#include "util/array.h"
 
 static void add_number(Table *table, bool is_known, uint64_t value)
 {

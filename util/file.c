@@ -51,7 +51,8 @@ GPtrArray *file_list(Fd directory)
 static bool mount_is_root(Fd directory, const char *name)
 {
     struct statx status;
-    return statx(directory, name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+    return statx(directory, name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
 bool file_remove_all(Fd directory, const char *name)

@@ -64,7 +64,8 @@ static uint32_t mode_after(fuse_req_t request, uint32_t mode)
 {
     const Fs *fs = fs_of(request);
     const bool is_empty = !(fs->setattr_flags & ~(uint32_t)(FATTR_FH | FATTR_LOCKOWNER));
-    const bool drops = fs->setattr_flags & FATTR_KILL_SUIDGID || (is_empty && fuse_req_ctx(request)->uid != 0);
+    const bool drops =
+        fs->setattr_flags & FATTR_KILL_SUIDGID || (is_empty && fuse_req_ctx(request)->uid != 0);
     if (!fs->drops_set_id || !drops || S_ISDIR(mode))
         return mode;
     return mode & ~(uint32_t)(S_ISUID | (mode & S_IXGRP ? S_ISGID : 0));
@@ -83,7 +84,8 @@ static int change_attributes(fuse_req_t request, Ino ino, Inode old, const struc
                                  .ino = ino,
                                  .uid = changes & FUSE_SET_ATTR_UID ? wanted->st_uid : old.uid,
                                  .gid = changes & FUSE_SET_ATTR_GID ? wanted->st_gid : old.gid});
-    const uint32_t mode = changes & FUSE_SET_ATTR_MODE ? wanted->st_mode : mode_after(request, old.mode);
+    const uint32_t mode =
+        changes & FUSE_SET_ATTR_MODE ? wanted->st_mode : mode_after(request, old.mode);
     if (!refusal && (changes & FUSE_SET_ATTR_MODE || mode != old.mode))
         refusal = commit(request, (Op){.kind = OP_CHMOD, .ino = ino, .mode = mode});
     /* A truncate brings its own time. */
@@ -122,7 +124,8 @@ static void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
 static void on_statfs(fuse_req_t request, fuse_ino_t node)
 {
     struct statvfs room;
-    const int refusal = backend_of(request)->methods->measure_room(backend_of(request), fs_of(request)->root, &room);
+    const int refusal = backend_of(request)->methods->measure_room(backend_of(request),
+                                                                   fs_of(request)->root, &room);
     if (refusal) {
         fuse_reply_err(request, refusal);
         return;

@@ -53,7 +53,7 @@ static void on_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t o
         g_array_set_size(names, 0);
         MAP_EACH (Edge, entry, tree_inode(tree_of(request), dir)->entries)
             if (!name_is_volume(entry.item->name))
-            ARRAY_PUSH(names, char *, g_ref_string_acquire(entry.item->name));
+                ARRAY_PUSH(names, char *, g_ref_string_acquire(entry.item->name));
     }
     char *reply = (char *)fs->buffer;
     size_t used = 0;

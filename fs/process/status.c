@@ -47,7 +47,8 @@ bool proc_can_talk(uint32_t thread)
         return true;
     for (guint i = 0; i < names->len; i++) {
         struct statx status, own;
-        if (peek(theirs, names->pdata[i], &status) && (S_ISSOCK(status.stx_mode) || S_ISFIFO(status.stx_mode)) &&
+        if (peek(theirs, names->pdata[i], &status) &&
+            (S_ISSOCK(status.stx_mode) || S_ISFIFO(status.stx_mode)) &&
             !(peek(ours, names->pdata[i], &own) && own.stx_ino == status.stx_ino))
             return true;
     }

@@ -13,7 +13,8 @@ static inline uint64_t proc_status_number(uint32_t thread, const char *key, int 
     return proc_number(thread, "status", key, base);
 }
 
-/* The device and inode of its descriptor, with no request to any filesystem. False with errno set. */
+/* The device and inode of its descriptor, with no request to any filesystem. False with errno set.
+ */
 bool proc_identify(uint32_t thread, int descriptor, dev_t *device, uint64_t *inode);
 /* Whether it has other threads, or a socket or a pipe that we did not give it. */
 bool proc_can_talk(uint32_t thread);

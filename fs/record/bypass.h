@@ -1,5 +1,5 @@
-/* Changes that went past the recorder: to the real files under a mount, or through a link to what is
- * not recorded. Each leaves its mark in the time of a file. */
+/* Changes that went past the recorder: to the real files under a mount, or through a link to what
+ * is not recorded. Each leaves its mark in the time of a file. */
 #pragma once
 
 #include "fs/record/directories.h"

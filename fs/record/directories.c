@@ -50,7 +50,8 @@ bool directories_add(GArray *directories, const char *as_typed, GError **error)
     g_autofree char *path = fs_resolve_mount_point(as_typed);
     const Directory *other = find_overlap(directories, path);
     if (other)
-        return fail(error, "%s and %s overlap, so they cannot be filesystems of their own", other->path, path);
+        return fail(error, "%s and %s overlap, so they cannot be filesystems of their own",
+                    other->path, path);
     if (directories->len == MAX_VOLUMES)
         return fail(error, "more than the limit of %d directories", MAX_VOLUMES);
     struct stat status;
@@ -63,7 +64,8 @@ bool directories_add(GArray *directories, const char *as_typed, GError **error)
         return fail(error, "%s is being recorded already, or restored", as_typed);
     if (!restore_check_not_due(real, path, error))
         return false;
-    ARRAY_PUSH(directories, Directory, .path = g_steal_pointer(&path), .real = real, .device = status.st_dev);
+    ARRAY_PUSH(directories, Directory, .path = g_steal_pointer(&path), .real = real,
+               .device = status.st_dev);
     real = -1;
     return true;
 }
@@ -79,8 +81,10 @@ char *directories_locate(const GArray *directories, const Tree *tree, Ino ino)
 /* A mount there, or a dead one after a kill, would hit far more than the workload. */
 static bool is_shared_ground(const char *path)
 {
-    static const char *const systems[] = {"/bin", "/boot", "/etc", "/lib", "/lib64", "/opt", "/proc", "/run", "/sbin", "/sys", "/usr"};
-    const char *holders[] = {g_get_home_dir(), g_get_tmp_dir(), "/dev/shm", "/var/tmp", "/var/lib", "/var/log"};
+    static const char *const systems[] = {"/bin",  "/boot", "/etc",  "/lib", "/lib64", "/opt",
+                                          "/proc", "/run",  "/sbin", "/sys", "/usr"};
+    const char *holders[] = {g_get_home_dir(), g_get_tmp_dir(), "/dev/shm",
+                             "/var/tmp",       "/var/lib",      "/var/log"};
     for (size_t i = 0; i < G_N_ELEMENTS(systems); i++)
         if (path_is_within(path, systems[i]))
             return true;
@@ -94,7 +98,8 @@ static bool is_shared_ground(const char *path)
 
 static bool can_be_copied(const char *path)
 {
-    FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+    FTS *walk =
+        fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
     uint64_t files = 0, bytes = 0;
     bool can = walk != NULL;
     for (const FTSENT *entry; can && (entry = fts_read(walk));) {
@@ -104,8 +109,10 @@ static bool can_be_copied(const char *path)
         if (!can || entry->fts_info == FTS_DP)
             continue;
         bytes += (uint64_t)status->st_blocks * S_BLKSIZE;
-        can = ++files <= MAX_LINKED_FILES && bytes <= MAX_LINKED_BYTES && !S_ISCHR(status->st_mode) && !S_ISBLK(status->st_mode) &&
-              entry->fts_level < MAX_DEPTH && (entry->fts_level == 0 || status->st_dev == parent->fts_statp->st_dev) &&
+        can = ++files <= MAX_LINKED_FILES && bytes <= MAX_LINKED_BYTES &&
+              !S_ISCHR(status->st_mode) && !S_ISBLK(status->st_mode) &&
+              entry->fts_level < MAX_DEPTH &&
+              (entry->fts_level == 0 || status->st_dev == parent->fts_statp->st_dev) &&
               (!S_ISREG(status->st_mode) || eaccess(entry->fts_accpath, R_OK) == 0);
     }
     if (walk)
@@ -115,11 +122,14 @@ static bool can_be_copied(const char *path)
 
 static bool can_be_brought_in(const GArray *directories, const char *path, const char *trace_path)
 {
-    return directories->len < MAX_VOLUMES && g_file_test(path, G_FILE_TEST_IS_DIR) && !find_overlap(directories, path) && !fs_is_mounted(path) &&
-           !is_shared_ground(path) && !(trace_path && path_is_within(trace_path, path)) && eaccess(path, W_OK) == 0 && can_be_copied(path);
+    return directories->len < MAX_VOLUMES && g_file_test(path, G_FILE_TEST_IS_DIR) &&
+           !find_overlap(directories, path) && !fs_is_mounted(path) && !is_shared_ground(path) &&
+           !(trace_path && path_is_within(trace_path, path)) && eaccess(path, W_OK) == 0 &&
+           can_be_copied(path);
 }
 
-static bool follow_link(GArray *directories, const Tree *tree, Ino ino, const char *trace_path, GError **error)
+static bool follow_link(GArray *directories, const Tree *tree, Ino ino, const char *trace_path,
+                        GError **error)
 {
     g_autofree char *path = directories_locate(directories, tree, ino);
     g_autofree char *target = fs_resolve_mount_point(path);
@@ -134,20 +144,23 @@ static bool follow_link(GArray *directories, const Tree *tree, Ino ino, const ch
     return true;
 }
 
-bool directories_import(GArray *directories, Backend *backend, const char *trace_path, GError **error)
+bool directories_import(GArray *directories, Backend *backend, const char *trace_path,
+                        GError **error)
 {
     Tree *tree = &backend->tree;
     for (guint i = 0; i < directories->len; i++) {
         Directory *directory = &g_array_index(directories, Directory, i);
         const Ino first = tree->last_ino + 1;
         if (i > 0)
-            directory->root = tree_import_volume(tree, backend->writer, directory->real, directory->path, directory->link, error);
+            directory->root = tree_import_volume(tree, backend->writer, directory->real,
+                                                 directory->path, directory->link, error);
         else if (tree_import(tree, backend->writer, directory->real, directory->path, error))
             directory->root = INO_ROOT;
         if (!directory->root)
             return false;
         for (Ino ino = first; ino <= tree->last_ino; ino++)
-            if (S_ISLNK(tree_inode(tree, ino)->mode) && !follow_link(directories, tree, ino, trace_path, error))
+            if (S_ISLNK(tree_inode(tree, ino)->mode) &&
+                !follow_link(directories, tree, ino, trace_path, error))
                 return false;
     }
     return true;

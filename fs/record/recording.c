@@ -59,10 +59,12 @@ static bool open_directories(Recording *recording, const RecordingOptions *optio
 static bool create_trace(Recording *recording, const RecordingOptions *options, GError **error)
 {
     if (options->trace_path)
-        return trace_file_create(&recording->file, options->trace_path, recording->directories, error);
+        return trace_file_create(&recording->file, options->trace_path, recording->directories,
+                                 error);
     if (options->discard)
         return trace_file_create_nameless(&recording->file, recording->directories, error);
-    return trace_file_create_own(&recording->file, options->spare_directory, recording->directories, error);
+    return trace_file_create_own(&recording->file, options->spare_directory, recording->directories,
+                                 error);
 }
 
 static const char *trace_name(const Recording *recording)
@@ -72,11 +74,15 @@ static const char *trace_name(const Recording *recording)
 
 static bool load_directories(Recording *recording, const RecordingOptions *options, GError **error)
 {
-    const RecorderOptions probes = {.faults = options->faults, .notes_stacks = options->notes_stacks, .holds_requests = options->holds_requests};
+    const RecorderOptions probes = {.faults = options->faults,
+                                    .notes_stacks = options->notes_stacks,
+                                    .holds_requests = options->holds_requests};
     recording->recorder = recorder_new(recording->file.fd, &probes);
     Backend *backend = recording->backend = recorder_backend(recording->recorder);
-    const InfoFlags flags = INFO_SEES_SYNC | (options->discard ? INFO_DISCARDED : 0) | (recording->file.is_ours ? INFO_TEMPORARY : 0) |
-                            (options->faults && faults_have_failures(options->faults) ? INFO_HAS_FAILURES : 0);
+    const InfoFlags flags =
+        INFO_SEES_SYNC | (options->discard ? INFO_DISCARDED : 0) |
+        (recording->file.is_ours ? INFO_TEMPORARY : 0) |
+        (options->faults && faults_have_failures(options->faults) ? INFO_HAS_FAILURES : 0);
     errno = writer_begin(backend->writer, recording_directory(recording), options->workload, flags);
     if (errno == 0) {
         if (!directories_import(recording->directories, backend, recording->file.path, error))
@@ -100,7 +106,8 @@ static void canary_written(void *recording, Ino volume)
 static void observe(void *context, const Read *read)
 {
     Recording *recording = context;
-    const Inode *inode = read->kind == READ_DATA ? tree_inode(&recording->backend->tree, read->ino) : NULL;
+    const Inode *inode =
+        read->kind == READ_DATA ? tree_inode(&recording->backend->tree, read->ino) : NULL;
     if (inode && S_ISLNK(inode->mode))
         bypass_note_link(recording->bypass, &recording->backend->tree, read->ino);
 }
@@ -110,15 +117,21 @@ static bool mount_directory(Recording *recording, Directory *directory, GError *
     directory->fs = fs_new(recording->backend, directory->root, error);
     if (!directory->fs)
         return false;
-    fs_set_hooks(directory->fs, (FsHooks){.observe = observe, .defer = defer, .canary_written = recording->watches_calls ? NULL : canary_written, .context = recording});
+    fs_set_hooks(directory->fs,
+                 (FsHooks){.observe = observe,
+                           .defer = defer,
+                           .canary_written = recording->watches_calls ? NULL : canary_written,
+                           .context = recording});
     return fs_mount(directory->fs, directory->path, error);
 }
 
 static bool mark_directories(const Recording *recording, GError **error)
 {
     ARRAY_EACH (const Directory, directory, recording->directories)
-        if (!mark_set(directory->real, recording->file.path, writer_started(recording->backend->writer)))
-            return fail_errno(error, "cannot write in %s (--discard leaves it as it is)", directory->path);
+        if (!mark_set(directory->real, recording->file.path,
+                      writer_started(recording->backend->writer)))
+            return fail_errno(error, "cannot write in %s (--discard leaves it as it is)",
+                              directory->path);
     restore_note_pending(recording->file.path, true);
     return true;
 }
@@ -131,7 +144,8 @@ static bool mark_and_mount(Recording *recording, GError **error)
     recording->bypass = bypass_new(recording->directories);
     /* The first goes last, so whoever waits for it finds them all. */
     for (guint i = recording->directories->len; ok && i-- > 0;)
-        ok = mount_directory(recording, &g_array_index(recording->directories, Directory, i), error);
+        ok =
+            mount_directory(recording, &g_array_index(recording->directories, Directory, i), error);
     if (ok || recording->discard)
         return ok;
     ARRAY_EACH (const Directory, directory, recording->directories)
@@ -143,7 +157,9 @@ static bool mark_and_mount(Recording *recording, GError **error)
 Recording *recording_start(const RecordingOptions *options, GError **error)
 {
     Recording *recording = g_new(Recording, 1);
-    *recording = (Recording){.directories = directories_new(), .discard = options->discard, .file.fd = -1,
+    *recording = (Recording){.directories = directories_new(),
+                             .discard = options->discard,
+                             .file.fd = -1,
                              .watches_calls = options->sees_sync && call_watch_is_possible()};
     if (!open_directories(recording, options, error) || !create_trace(recording, options, error) ||
         !load_directories(recording, options, error) || !mark_and_mount(recording, error)) {
@@ -151,8 +167,11 @@ Recording *recording_start(const RecordingOptions *options, GError **error)
         return NULL;
     }
     ARRAY_EACH (const Directory, directory, recording->directories)
-        recorder_add_volume(recording->recorder, (Mounted){.root = directory->root, .path = directory->path, .link = directory->link,
-                                                           .real_device = directory->device, .real = directory->real});
+        recorder_add_volume(recording->recorder, (Mounted){.root = directory->root,
+                                                           .path = directory->path,
+                                                           .link = directory->link,
+                                                           .real_device = directory->device,
+                                                           .real = directory->real});
     if (!recording->watches_calls)
         recorder_start_canary(recording->recorder);
     recording->server = server_start(recording->directories, recording->recorder);
@@ -207,11 +226,15 @@ static bool update_directories(Recording *recording, GError **error)
     fsync(recording->file.fd); /* if it fails, the directory is the better copy */
     for (guint i = recording->directories->len; i-- > 0;) {
         const Directory *directory = &g_array_index(recording->directories, Directory, i);
-        if (write_back(&recording->start, &recording->backend->tree, directory->root, directory->real, directory->path, error))
+        if (write_back(&recording->start, &recording->backend->tree, directory->root,
+                       directory->real, directory->path, error))
             continue;
         recording->file.is_ours = false;
         g_autofree char *word = text_shell_word(recording_directory(recording));
-        g_prefix_error(error, "the directory is not up to date; mend the cause, then run `powercut restore %s`: ", word);
+        g_prefix_error(
+            error,
+            "the directory is not up to date; mend the cause, then run `powercut restore %s`: ",
+            word);
         return false;
     }
     restore_note_pending(recording->file.path, false);
@@ -236,7 +259,8 @@ bool recording_finish(Recording *recording, Trace **trace, GError **error)
         fsync(recording->file.fd);
     errno = writer_failure(recording->backend->writer);
     if (ok && errno)
-        ok = fail_errno(error, "the workload was refused a write, as the trace %s could not grow", trace_name(recording));
+        ok = fail_errno(error, "the workload was refused a write, as the trace %s could not grow",
+                        trace_name(recording));
     tree_clear(&recording->start);
     g_clear_pointer(&recording->backend, backend_free);
     if (ok && trace) {

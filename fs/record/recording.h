@@ -8,7 +8,8 @@ typedef struct {
     const char *directory;
     char **other_directories;    /* may be NULL */
     const char *trace_path;      /* NULL if the trace is wanted only from recording_finish */
-    const char *spare_directory; /* for that trace meanwhile, if the user's state has no place; may be NULL */
+    const char *spare_directory; /* for that trace meanwhile, if the user's state has no place; may
+                                    be NULL */
     const char *workload;        /* a label */
     bool discard;                /* leave the directories as they were */
     GArray *faults;              /* of Fault; may be NULL */

@@ -29,7 +29,9 @@ static bool serve_round(Server *server)
     bool has_served = false;
     for (guint i = 0; i < server->directories->len; i++) {
         struct pollfd *device = &server->events[FIRST_DEVICE + i];
-        const Served served = device->fd < 0 ? SERVED_NONE : fs_serve_one(g_array_index(server->directories, Directory, i).fs);
+        const Served served =
+            device->fd < 0 ? SERVED_NONE
+                           : fs_serve_one(g_array_index(server->directories, Directory, i).fs);
         if (served == SERVED_UNMOUNTED)
             device->fd = -1;
         has_served |= served == SERVED_ONE;
@@ -50,7 +52,8 @@ static void *serve(void *context)
         const bool is_idle = now - last_request > SPIN_MICROSECONDS;
         if (is_idle || now - last_poll > G_TIME_SPAN_MILLISECOND) {
             server->events[RECORDER].fd = wakeup.fd;
-            poll(server->events, FIRST_DEVICE + server->directories->len, is_idle ? wakeup.patience : 0);
+            poll(server->events, FIRST_DEVICE + server->directories->len,
+                 is_idle ? wakeup.patience : 0);
             last_poll = now;
         } else if (has_served || wakeup.patience == 0) {
             continue;
@@ -66,11 +69,13 @@ static void *serve(void *context)
 Server *server_start(const GArray *directories, Recorder *recorder)
 {
     Server *server = g_new(Server, 1);
-    *server = (Server){.directories = directories, .recorder = recorder, .stop = eventfd(0, EFD_CLOEXEC)};
+    *server =
+        (Server){.directories = directories, .recorder = recorder, .stop = eventfd(0, EFD_CLOEXEC)};
     server->events[STOP] = (struct pollfd){.fd = server->stop, .events = POLLIN};
     server->events[RECORDER] = (struct pollfd){.fd = -1, .events = POLLIN};
     for (guint i = 0; i < directories->len; i++)
-        server->events[FIRST_DEVICE + i] = (struct pollfd){.fd = fs_device(g_array_index(directories, Directory, i).fs), .events = POLLIN};
+        server->events[FIRST_DEVICE + i] = (struct pollfd){
+            .fd = fs_device(g_array_index(directories, Directory, i).fs), .events = POLLIN};
     server->thread = g_thread_new("powercut-fs", serve, server);
     return server;
 }

@@ -11,7 +11,8 @@ typedef struct {
 } TraceFile;
 
 /* At the user's path. It will replace only an empty file, or a trace that nothing depends on. */
-bool trace_file_create(TraceFile *file, const char *path, const GArray *directories, GError **error);
+bool trace_file_create(TraceFile *file, const char *path, const GArray *directories,
+                       GError **error);
 /* Where it outlasts a reboot, for `restore`: with the user's state, or failing that in `spare`. */
 bool trace_file_create_own(TraceFile *file, const char *spare, const GArray *directories,
                            GError **error);

@@ -182,7 +182,8 @@ static bool is_match(const Fault *fault, const Tree *tree, const Mounted *volume
 int injector_meet(Injector *injector, const Tree *tree, const Mounted *volume, Op *op)
 {
     gpointer writer = GSIZE_TO_POINTER((gsize)op->pid << 32 | op->ino);
-    int refusal = op->kind == OP_WRITE && g_hash_table_remove(injector->full_disks, writer) ? ENOSPC : 0;
+    int refusal =
+        op->kind == OP_WRITE && g_hash_table_remove(injector->full_disks, writer) ? ENOSPC : 0;
     ARRAY_EACH (Fault, fault, injector->faults) {
         if (!is_match(fault, tree, volume, op))
             continue;

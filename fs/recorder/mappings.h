@@ -22,7 +22,8 @@ void mappings_scan(Mappings *mappings, GMutex *mutex);
 /* Pages of this inode have been written back, so it is mapped, seen or not. */
 void mappings_note_writeback(Mappings *mappings, Ino ino);
 
-/* The set of inodes that may have dirty pages, if that has changed since the last call; else NULL. */
+/* The set of inodes that may have dirty pages, if that has changed since the last call; else NULL.
+ */
 GHashTable *mappings_take_dirtiable(Mappings *mappings);
 /* Whether an fdatasync of the inode by this thread could be an msync. */
 bool mappings_may_msync(const Mappings *mappings, uint32_t thread, Ino ino);

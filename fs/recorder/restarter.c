@@ -27,7 +27,8 @@ static void restart_if_interrupted(pid_t tracee)
 #ifdef __x86_64__
     enum { ERESTARTSYS = 512, ERESTARTNOINTR = 513 }; /* the kernel's own */
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, tracee, NULL, &registers) != 0 || (long)registers.rax != -ERESTARTSYS)
+    if (ptrace(PTRACE_GETREGS, tracee, NULL, &registers) != 0 ||
+        (long)registers.rax != -ERESTARTSYS)
         return;
     const long call = (long)registers.orig_rax;
     registers.rax = (unsigned long)-ERESTARTNOINTR;
@@ -42,7 +43,10 @@ static void *trace_signals(void *context)
     const bool is_attached = ptrace(PTRACE_SEIZE, tracer->tracee, NULL, NULL) == 0;
     sem_post(&tracer->attached);
     /* The stop is only looked at, so that a tracer who is cancelled takes no signal with it. */
-    for (siginfo_t stop; is_attached && waitid(P_PID, (id_t)tracer->tracee, &stop, WEXITED | WNOWAIT | __WALL) == 0 && stop.si_code == CLD_TRAPPED;) {
+    for (siginfo_t stop;
+         is_attached &&
+         waitid(P_PID, (id_t)tracer->tracee, &stop, WEXITED | WNOWAIT | __WALL) == 0 &&
+         stop.si_code == CLD_TRAPPED;) {
         const int signal = stop.si_status & 0xff;
         if (stop.si_status >> 8 == PTRACE_EVENT_STOP) {
             ptrace(signal == SIGTRAP ? PTRACE_CONT : PTRACE_LISTEN, tracer->tracee, NULL, NULL);
@@ -94,7 +98,8 @@ static gboolean has_ended(void *thread, void *tracer, void *unused)
 void restarter_protect(Restarter *restarter, uint32_t thread)
 {
     g_hash_table_foreach_remove(restarter->tracers, has_ended, NULL);
-    if (g_hash_table_contains(restarter->tracers, GUINT_TO_POINTER(thread)) || !catches_signals(thread))
+    if (g_hash_table_contains(restarter->tracers, GUINT_TO_POINTER(thread)) ||
+        !catches_signals(thread))
         return;
     g_autofree Tracer *tracer = g_new0(Tracer, 1);
     tracer->tracee = (pid_t)thread;

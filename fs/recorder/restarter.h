@@ -1,6 +1,7 @@
-/* A signal can end a call that waits for a seccomp listener, before the listener has heard of it. The
- * real sync is never interrupted, so no program tries it again. A thread that makes such calls and
- * catches signals is therefore traced, for one purpose: to have an interrupted call start again.
+/* A signal can end a call that waits for a seccomp listener, before the listener has heard of it.
+ * The real sync is never interrupted, so no program tries it again. A thread that makes such calls
+ * and catches signals is therefore traced, for one purpose: to have an interrupted call start
+ * again.
  *
  * That takes x86-64, and leaves a few microseconds open in each thread's first call. */
 #pragma once

@@ -22,7 +22,8 @@ SyncExtent sync_extent_of_call(uint32_t thread, dev_t device, Ino ino)
         return (SyncExtent){.scope = SYNC_IS_WHOLE};
     if (call.number != SYS_msync)
         return (SyncExtent){.scope = SYNC_IS_PART_OF_WRITE};
-    const Range addresses = range_in_blocks((Range){call.arguments[0], call.arguments[0] + call.arguments[1]});
+    const Range addresses =
+        range_in_blocks((Range){call.arguments[0], call.arguments[0] + call.arguments[1]});
     g_autoptr(MemoryMap) map = memory_map_read(thread);
     if (!map)
         return unknown;
@@ -49,7 +50,9 @@ static bool is_sync_of(const Wanted *wanted, const struct io_uring_sqe *request)
     dev_t device;
     uint64_t ino;
     return request->opcode == IORING_OP_FSYNC &&
-           (request->flags & IOSQE_FIXED_FILE || (proc_identify(wanted->process, request->fd, &device, &ino) && device == wanted->device && ino == wanted->ino));
+           (request->flags & IOSQE_FIXED_FILE ||
+            (proc_identify(wanted->process, request->fd, &device, &ino) &&
+             device == wanted->device && ino == wanted->ino));
 }
 
 static SyncExtent extent_of(const struct io_uring_sqe *request)
@@ -58,7 +61,9 @@ static SyncExtent extent_of(const struct io_uring_sqe *request)
     const uint64_t last = request->off + request->len;
     if (last == 0)
         return (SyncExtent){.scope = SYNC_IS_WHOLE};
-    return (SyncExtent){.scope = SYNC_IS_RANGE, .range = {MIN((uint64_t)request->off, MAX_FILE_SIZE - 1), MIN(last + 1, MAX_FILE_SIZE)}};
+    return (SyncExtent){
+        .scope = SYNC_IS_RANGE,
+        .range = {MIN((uint64_t)request->off, MAX_FILE_SIZE - 1), MIN(last + 1, MAX_FILE_SIZE)}};
 }
 
 /* A request stays in its ring until the ring has come round. */
@@ -76,7 +81,8 @@ static SyncExtent search_ring(const Wanted *wanted, int descriptor)
     gpointer key = GSIZE_TO_POINTER((gsize)HASH_OF(wanted->process, (Hash)descriptor, wanted->ino));
     const uint32_t unseen = tail - GPOINTER_TO_UINT(g_hash_table_lookup(wanted->positions, key));
     SyncExtent extent = unknown;
-    for (uint32_t at = tail - MIN(unseen, MIN(tail, mask + 1)); at != tail && extent.scope == SYNC_IS_UNKNOWN; at++)
+    for (uint32_t at = tail - MIN(unseen, MIN(tail, mask + 1));
+         at != tail && extent.scope == SYNC_IS_UNKNOWN; at++)
         if (is_sync_of(wanted, &requests[at & mask])) {
             extent = extent_of(&requests[at & mask]);
             g_hash_table_insert(wanted->positions, key, GUINT_TO_POINTER(at + 1));
@@ -87,13 +93,17 @@ static SyncExtent search_ring(const Wanted *wanted, int descriptor)
 
 SyncExtent sync_extent_of_ring(uint32_t thread, dev_t device, Ino ino, GHashTable *positions)
 {
-    const Wanted wanted = {.process = (uint32_t)proc_status_number(thread, "Tgid", 10), .device = device, .ino = ino, .positions = positions};
+    const Wanted wanted = {.process = (uint32_t)proc_status_number(thread, "Tgid", 10),
+                           .device = device,
+                           .ino = ino,
+                           .positions = positions};
     g_auto(Fd) descriptors = proc_open(wanted.process, "fd");
     g_autoptr(GPtrArray) names = descriptors < 0 ? NULL : file_list(descriptors);
     SyncExtent extent = unknown;
     for (guint i = 0; names && i < names->len && extent.scope == SYNC_IS_UNKNOWN; i++) {
         char target[32] = "";
-        if (readlinkat(descriptors, names->pdata[i], target, sizeof target - 1) > 0 && strcmp(target, "anon_inode:[io_uring]") == 0)
+        if (readlinkat(descriptors, names->pdata[i], target, sizeof target - 1) > 0 &&
+            strcmp(target, "anon_inode:[io_uring]") == 0)
             extent = search_ring(&wanted, (int)strtol(names->pdata[i], NULL, 10));
     }
     return extent;

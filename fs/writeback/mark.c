@@ -10,7 +10,8 @@ Unlocked directory_unlock(Fd directory)
     if (fstat(directory, &unlocked.status) != 0)
         unlocked.fd = -1;
     else if (faccessat(directory, ".", W_OK | X_OK, AT_EACCESS) != 0)
-        unlocked.was_locked = fchmod(directory, (unlocked.status.st_mode & ALLPERMS) | S_IRWXU) == 0;
+        unlocked.was_locked =
+            fchmod(directory, (unlocked.status.st_mode & ALLPERMS) | S_IRWXU) == 0;
     return unlocked;
 }
 
@@ -19,7 +20,8 @@ void directory_relock(Unlocked *unlocked)
     const int cause = errno;
     if (unlocked->was_locked)
         fchmod(unlocked->fd, unlocked->status.st_mode & ALLPERMS);
-    futimens(unlocked->fd, (const struct timespec[]){{.tv_nsec = UTIME_OMIT}, unlocked->status.st_mtim});
+    futimens(unlocked->fd,
+             (const struct timespec[]){{.tv_nsec = UTIME_OMIT}, unlocked->status.st_mtim});
     errno = cause;
 }
 
@@ -53,5 +55,6 @@ bool mark_is_for(Fd directory, const Trace *trace)
     if (fstatat(directory, MARK_NAME, &mark, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     const int64_t marked = time_from_timespec(mark.st_mtim);
-    return marked <= trace->started && trace->started < marked + (mark.st_mtim.tv_nsec ? MICROSECOND : TWO_SECONDS);
+    return marked <= trace->started &&
+           trace->started < marked + (mark.st_mtim.tv_nsec ? MICROSECOND : TWO_SECONDS);
 }

@@ -103,7 +103,8 @@ typedef struct {
 static Directory choose_directory(WriteBack *job, const Entry *entry)
 {
     const Real named = real_find(job, entry, entry->dir, entry->name);
-    for (Staged form = STAGED_ORIGINAL; form <= STAGED_STAND_IN && entry->ino != job->volume; form++) {
+    for (Staged form = STAGED_ORIGINAL; form <= STAGED_STAND_IN && entry->ino != job->volume;
+         form++) {
         const Real staged = staged_find(job, entry, form);
         /* If somebody else has made the directory too, the two become one. */
         const bool joins = form != STAGED_ORIGINAL && staged.exists && real_is_directory(&named) &&

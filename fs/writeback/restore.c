@@ -57,7 +57,8 @@ char *restore_explain_need(Fd trace_file, const char *trace_path)
     if (!marked || (strcmp(marked, trace_path) != 0 && !mark_is_for(real, trace)))
         return NULL;
     g_autofree char *word = text_shell_word(trace->directory);
-    return g_strdup_printf("is the only copy of what a workload wrote: run `powercut restore %s` first", word);
+    return g_strdup_printf(
+        "is the only copy of what a workload wrote: run `powercut restore %s` first", word);
 }
 
 void restore_note_pending(const char *trace_path, bool is_pending)
@@ -94,31 +95,40 @@ static bool is_marked_for(Fd real, const Trace *trace)
 {
     g_autofree char *marked = mark_trace_path(real);
     /* A copy of the directory may have lost the mark's time. */
-    return mark_is_for(real, trace) || (g_strcmp0(marked, trace->path) == 0 && !(trace->flags & INFO_DISCARDED));
+    return mark_is_for(real, trace) ||
+           (g_strcmp0(marked, trace->path) == 0 && !(trace->flags & INFO_DISCARDED));
 }
 
 /* Which of the trace's volumes the directory is; NULL on an error. */
-static const TraceVolume *identify(Fd real, const char *resolved, const Trace *trace, GError **error)
+static const TraceVolume *identify(Fd real, const char *resolved, const Trace *trace,
+                                   GError **error)
 {
     const TraceVolume *found = NULL;
     ARRAY_EACH (const TraceVolume, volume, trace->volumes)
-        if (strcmp(volume->path, resolved) == 0 || (trace->volumes->len == 1 && mark_is_for(real, trace)))
+        if (strcmp(volume->path, resolved) == 0 ||
+            (trace->volumes->len == 1 && mark_is_for(real, trace)))
             found = volume;
     g_autofree char *marked = mark_trace_path(real);
     if (!found)
-        error_set(error, 0, "%s is a trace of %s, not of %s", trace->path, trace->directory, resolved);
+        error_set(error, 0, "%s is a trace of %s, not of %s", trace->path, trace->directory,
+                  resolved);
     else if (marked && trace->version > 1 && !is_marked_for(real, trace))
-        error_set(error, 0, "%s is of another recording than the one that did not end, whose trace was %s", trace->path, marked);
+        error_set(error, 0,
+                  "%s is of another recording than the one that did not end, whose trace was %s",
+                  trace->path, marked);
     else
         return found;
     return NULL;
 }
 
-static bool restore_other(const Trace *trace, const Tree *last, const TraceVolume *volume, GError **error)
+static bool restore_other(const Trace *trace, const Tree *last, const TraceVolume *volume,
+                          GError **error)
 {
     fs_clear_dead_mount(volume->path);
     g_auto(Fd) real = open_real(volume->path, error);
-    return real >= 0 && (!is_marked_for(real, trace) || write_back(trace_start(trace), last, volume->root, real, volume->path, error));
+    return real >= 0 &&
+           (!is_marked_for(real, trace) ||
+            write_back(trace_start(trace), last, volume->root, real, volume->path, error));
 }
 
 bool restore_directory(const char *directory, const char *trace_path, GError **error)
@@ -136,7 +146,9 @@ bool restore_directory(const char *directory, const char *trace_path, GError **e
         return restore_check_not_due(real, directory, error);
     g_autoptr(Trace) trace = trace_open(trace_path ?: marked, error);
     if (!trace) {
-        g_prefix_error(error, "%s is left as it is, with its mark (give the trace's path if it has moved): ", directory);
+        g_prefix_error(
+            error, "%s is left as it is, with its mark (give the trace's path if it has moved): ",
+            directory);
         return false;
     }
     const TraceVolume *own = identify(real, resolved, trace, error);
@@ -149,7 +161,8 @@ bool restore_directory(const char *directory, const char *trace_path, GError **e
     const Tree *last = cursor_seek(&cursor, trace->last);
     for (guint i = trace->volumes->len; i-- > 0;) {
         const TraceVolume *volume = &g_array_index(trace->volumes, TraceVolume, i);
-        if (!(volume == own ? write_back(trace_start(trace), last, own->root, real, resolved, error) : restore_other(trace, last, volume, error)))
+        if (!(volume == own ? write_back(trace_start(trace), last, own->root, real, resolved, error)
+                            : restore_other(trace, last, volume, error)))
             return false;
     }
     restore_note_pending(trace->path, false);

@@ -4,8 +4,9 @@
 
 #include "util/file.h"
 
-/* Writes the directory back from its trace, with any others that were recorded with it. `trace_path`, unless NULL, overrides the mark's. On an
- * error the mark stays, so it can be run again. */
+/* Writes the directory back from its trace, with any others that were recorded with it.
+ * `trace_path`, unless NULL, overrides the mark's. On an error the mark stays, so it can be run
+ * again. */
 bool restore_directory(const char *directory, const char *trace_path, GError **error);
 
 /* An error that says what to do, if the directory waits for that. */

@@ -8,7 +8,8 @@
 static void keep(WriteBack *job, const Entry *entry, const Real *real)
 {
     const char *why = real->is_mount ? "is a mount" : "has been changed outside the recording";
-    staging_note_conflict(job, entry, "%s, so it is kept, though the workload %s it", why, entry->new->name_count ? "moved" : "removed");
+    staging_note_conflict(job, entry, "%s, so it is kept, though the workload %s it", why,
+                          entry->new->name_count ? "moved" : "removed");
 }
 
 static void park(WriteBack *job, const Entry *entry, const Real *real)
@@ -31,7 +32,9 @@ static void take_file_away(WriteBack *job, const Entry *entry)
         if (!stays)
             park(job, entry, &real);
         else /* where it may not be linked, its new names get a copy */
-            expect(job, linkat(real.dir, real.name, place.dir, place.name, 0) == 0 || errno == EPERM, entry);
+            expect(job,
+                   linkat(real.dir, real.name, place.dir, place.name, 0) == 0 || errno == EPERM,
+                   entry);
     } else if (stays) {
         return;
     } else if (real_is_same_file(&real, &staged) || real_equals(job, entry, &real, entry->old)) {
@@ -59,7 +62,8 @@ static void take_directory_away(WriteBack *job, const Entry *entry)
         keep(job, entry, &real);
     } else if (!stays && entry->new->name_count) {
         park(job, entry, &real);
-    } else if (!stays && unlinkat(real.dir, real.name, AT_REMOVEDIR) != 0 && expect(job, errno == ENOTEMPTY || errno == EEXIST, entry)) {
+    } else if (!stays && unlinkat(real.dir, real.name, AT_REMOVEDIR) != 0 &&
+               expect(job, errno == ENOTEMPTY || errno == EEXIST, entry)) {
         keep(job, entry, &real);
     }
     real_relock(job, entry, &real);

@@ -13,10 +13,12 @@
 #include "trace/tree/tree.h"
 #include "util/file.h"
 
-/* `volume` is the directory's root in the trees. Takes the directory's mark away in the end; all is then durable. If it can tell that it would not
- * finish, for want of room or of a right, it changes nothing. `path` is for messages. */
-bool write_back(const Tree *before, const Tree *after, Ino volume, Fd directory, const char *path, GError **error);
+/* `volume` is the directory's root in the trees. Takes the directory's mark away in the end; all is
+ * then durable. If it can tell that it would not finish, for want of room or of a right, it changes
+ * nothing. `path` is for messages. */
+bool write_back(const Tree *before, const Tree *after, Ino volume, Fd directory, const char *path,
+                GError **error);
 
-/* Whether one was begun and some files may be in the staging directory. What is left of one that had
- * done its work is cleared. */
+/* Whether one was begun and some files may be in the staging directory. What is left of one that
+ * had done its work is cleared. */
 bool write_back_is_unfinished(Fd directory);

@@ -4,8 +4,8 @@
 #include "trace/tree/tree.h"
 #include "util/file.h"
 
-/* Writes the volume that has this root, and no other, into an empty directory. A crash during the call
- * leaves a part. After it, all is durable. */
+/* Writes the volume that has this root, and no other, into an empty directory. A crash during the
+ * call leaves a part. After it, all is durable. */
 bool tree_export(const Tree *tree, Ino volume, Fd directory, const char *path, GError **error);
 
 /* The end of a path from tree_path, which is relative to the root of the volume that it lies in. */
@@ -21,5 +21,7 @@ bool inode_export(const Inode *before, const Inode *after, Fd fd);
 /* Into an empty file, with holes for all its zeros. */
 bool inode_export_sparse(const Inode *inode, Fd fd);
 /* Sets the owner, extended attributes, mode and times in which `after` differs from `before`; for
- * NULL, all of them. `mode` is the real one, which a change of owner must not cost its set-id bits. */
-bool inode_export_attributes(const Inode *before, const Inode *after, Fd dir, const char *name, uint32_t mode);
+ * NULL, all of them. `mode` is the real one, which a change of owner must not cost its set-id bits.
+ */
+bool inode_export_attributes(const Inode *before, const Inode *after, Fd dir, const char *name,
+                             uint32_t mode);

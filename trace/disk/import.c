@@ -69,17 +69,25 @@ static bool import_content(Import *import, Fd fd, Ino ino, uint64_t size)
 static bool import_allocation(Import *import, Fd fd, Ino ino, uint64_t size)
 {
     g_auto(Intervals) real = real_allocation(fd);
-    for (Range rest = {0, MAX_FILE_SIZE}, run; !range_is_empty(run = intervals_next(real, rest)); rest.from = run.to) {
+    for (Range rest = {0, MAX_FILE_SIZE}, run; !range_is_empty(run = intervals_next(real, rest));
+         rest.from = run.to) {
         const Range known = intervals_next(tree_inode(import->tree, ino)->allocation, run);
         if (!range_is_empty(known) && known.from == run.from) {
             run = known;
             continue;
         }
         run.to = range_is_empty(known) ? run.to : known.from;
-        Op op = {.kind = OP_FALLOCATE, .ino = ino, .mode = FALLOC_FL_KEEP_SIZE, .offset = run.from, .length = run.to - run.from};
+        Op op = {.kind = OP_FALLOCATE,
+                 .ino = ino,
+                 .mode = FALLOC_FL_KEEP_SIZE,
+                 .offset = run.from,
+                 .length = run.to - run.from};
         if (intervals_at(real, run.from) == BLOCK_WRITTEN && run.from < size) {
             run.to = MIN(run.to, run.from + MAX_WRITE);
-            op = (Op){.kind = OP_WRITE, .ino = ino, .offset = run.from, .length = MIN(run.to, size) - run.from};
+            op = (Op){.kind = OP_WRITE,
+                      .ino = ino,
+                      .offset = run.from,
+                      .length = MIN(run.to, size) - run.from};
         }
         if (!commit(import, op))
             return false;
@@ -92,7 +100,8 @@ static bool import_file(Import *import, Fd dir, const char *name, Ino ino, uint6
     g_auto(Fd) fd = file_open_unnoticed(dir, name, 0);
     if (fd < 0 || !import_content(import, fd, ino, size))
         return false;
-    if (tree_inode(import->tree, ino)->size != size && !commit(import, (Op){.kind = OP_TRUNCATE, .ino = ino, .length = size}))
+    if (tree_inode(import->tree, ino)->size != size &&
+        !commit(import, (Op){.kind = OP_TRUNCATE, .ino = ino, .length = size}))
         return false;
     return ino <= import->last_known || import_allocation(import, fd, ino, size);
 }
@@ -106,8 +115,10 @@ static bool import_xattrs(Import *import, Fd dir, const char *name, Ino ino)
     for (guint i = 0; i < changed->len; i++) {
         const Xattr *xattr = inode_xattr(&real.holder, changed->pdata[i]);
         g_autoptr(GBytes) data = xattr_pack(xattr ? *xattr : (Xattr){.name = changed->pdata[i]});
-        if (!commit(import, (Op){.kind = xattr ? OP_SETXATTR : OP_REMOVEXATTR, .ino = ino,
-                                 .data = g_bytes_get_data(data, NULL), .length = g_bytes_get_size(data)}))
+        if (!commit(import, (Op){.kind = xattr ? OP_SETXATTR : OP_REMOVEXATTR,
+                                 .ino = ino,
+                                 .data = g_bytes_get_data(data, NULL),
+                                 .length = g_bytes_get_size(data)}))
             return false;
     }
     return true;
@@ -219,7 +230,8 @@ static bool import_entry(Import *import, Fd dir, const char *path, Op op, GError
     } else if (status.st_nlink > 1) {
         g_hash_table_insert(import->linked, hash_key(identity), GUINT_TO_POINTER(op.ino));
     }
-    return (ok && import_xattrs(import, dir, op.name, op.ino) && import_attributes(import, op.ino, &status)) ||
+    return (ok && import_xattrs(import, dir, op.name, op.ino) &&
+            import_attributes(import, op.ino, &status)) ||
            fail_errno(error, "cannot copy %s into the trace", path);
 }
 
@@ -228,7 +240,8 @@ static bool remove_absent(Import *import, Fd fd, Ino dir)
     MAP_EACH (Edge, entry, tree_inode(import->tree, dir)->entries) {
         struct stat status;
         g_autofree char *name = g_strdup(entry.item->name);
-        if (!name_is_volume(name) && fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 && !remove_name(import, dir, name))
+        if (!name_is_volume(name) && fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 &&
+            !remove_name(import, dir, name))
             return false;
     }
     return true;
@@ -250,7 +263,8 @@ static bool import_directory(Import *import, Fd fd, const char *path, Ino ino, G
     return true;
 }
 
-static bool import_root(Tree *tree, Writer *writer, Ino root, Ino last_known, Fd directory, const char *path, GError **error)
+static bool import_root(Tree *tree, Writer *writer, Ino root, Ino last_known, Fd directory,
+                        const char *path, GError **error)
 {
     const char *shown = path ?: ".";
     struct stat status;
@@ -259,22 +273,37 @@ static bool import_root(Tree *tree, Writer *writer, Ino root, Ino last_known, Fd
     g_autoptr(GHashTable) linked = hash_table_new(NULL);
     g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
     g_autofree uint8_t *buffers = g_malloc(2 * MAX_WRITE);
-    Import import = {.tree = tree, .writer = writer,  .device = status.st_dev, .linked = linked,
-        .claimed = claimed, .last_known = last_known, .buffer = buffers, .old_buffer = buffers + MAX_WRITE};
+    Import import = {.tree = tree,
+                     .writer = writer,
+                     .device = status.st_dev,
+                     .linked = linked,
+                     .claimed = claimed,
+                     .last_known = last_known,
+                     .buffer = buffers,
+                     .old_buffer = buffers + MAX_WRITE};
     return import_directory(&import, directory, shown, root, error) &&
-           ((import_xattrs(&import, directory, ".", root) && import_attributes(&import, root, &status)) ||
+           ((import_xattrs(&import, directory, ".", root) &&
+             import_attributes(&import, root, &status)) ||
             fail_errno(error, "cannot copy %s into the trace", shown));
 }
 
 bool tree_import(Tree *tree, Writer *writer, Fd directory, const char *path, GError **error)
 {
-    return import_root(tree, writer, INO_ROOT, tree->last_ino > INO_ACKS ? tree->last_ino : INO_NONE, directory, path, error);
+    return import_root(tree, writer, INO_ROOT,
+                       tree->last_ino > INO_ACKS ? tree->last_ino : INO_NONE, directory, path,
+                       error);
 }
 
-Ino tree_import_volume(Tree *tree, Writer *writer, Fd directory, const char *path, const char *link, GError **error)
+Ino tree_import_volume(Tree *tree, Writer *writer, Fd directory, const char *path, const char *link,
+                       GError **error)
 {
-    const Op op = {.kind = OP_VOLUME, .dir = INO_ROOT, .name = path, .ino = tree->last_ino + 1, .mode = S_IFDIR,
-                   .data = (const uint8_t *)link, .length = link ? strlen(link) : 0};
+    const Op op = {.kind = OP_VOLUME,
+                   .dir = INO_ROOT,
+                   .name = path,
+                   .ino = tree->last_ino + 1,
+                   .mode = S_IFDIR,
+                   .data = (const uint8_t *)link,
+                   .length = link ? strlen(link) : 0};
     errno = writer_commit(writer, tree, &op);
     if (errno) {
         error_set(error, errno, "cannot copy %s into the trace", path);

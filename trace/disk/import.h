@@ -9,7 +9,8 @@ bool tree_import(Tree *tree, Writer *writer, Fd directory, const char *path, GEr
 
 /* Adds the directory to the tree as a further volume, and returns its root; INO_NONE on an error.
  * `link` is the path in the tree of a link that leads there, or NULL. */
-Ino tree_import_volume(Tree *tree, Writer *writer, Fd directory, const char *path, const char *link, GError **error);
+Ino tree_import_volume(Tree *tree, Writer *writer, Fd directory, const char *path, const char *link,
+                       GError **error);
 
 /* As tree_import, for a volume that the tree has already. */
 bool tree_import_again(Tree *tree, Writer *writer, Ino volume, Fd directory, GError **error);

@@ -65,7 +65,8 @@ static void reserve_holes(Inode *inode, Range blocks)
     while (!range_is_empty(blocks)) {
         const Range taken = intervals_next(inode->allocation, blocks);
         const bool is_last = range_is_empty(taken);
-        inode_allocate(inode, (Range){blocks.from, is_last ? blocks.to : taken.from}, BLOCK_RESERVED);
+        inode_allocate(inode, (Range){blocks.from, is_last ? blocks.to : taken.from},
+                       BLOCK_RESERVED);
         blocks.from = is_last ? blocks.to : taken.to;
     }
 }
@@ -75,7 +76,8 @@ void apply_fallocate(Tree *tree, const Op *op)
     Inode *inode = tree_modify(tree, op->ino, op->time);
     const Range range = op_range(op);
     if (op_fallocate_zeroes(op)) {
-        const Range whole = {range_in_blocks((Range){0, range.from}).to, range.to / BLOCK_BYTES * BLOCK_BYTES};
+        const Range whole = {range_in_blocks((Range){0, range.from}).to,
+                             range.to / BLOCK_BYTES * BLOCK_BYTES};
         extents_put(&inode->content, range, NULL);
         inode_allocate(inode, whole, BLOCK_HOLE);
     }

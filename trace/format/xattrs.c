@@ -7,9 +7,10 @@
 
 bool xattr_is_recordable(const char *name)
 {
-    static const char *const singles[] = {XATTR_NAME_CAPS, XATTR_NAME_POSIX_ACL_ACCESS, XATTR_NAME_POSIX_ACL_DEFAULT, NULL};
-    return g_str_has_prefix(name, XATTR_USER_PREFIX) || g_str_has_prefix(name, XATTR_TRUSTED_PREFIX) ||
-           g_strv_contains(singles, name);
+    static const char *const singles[] = {XATTR_NAME_CAPS, XATTR_NAME_POSIX_ACL_ACCESS,
+                                          XATTR_NAME_POSIX_ACL_DEFAULT, NULL};
+    return g_str_has_prefix(name, XATTR_USER_PREFIX) ||
+           g_str_has_prefix(name, XATTR_TRUSTED_PREFIX) || g_strv_contains(singles, name);
 }
 
 GBytes *xattr_pack(Xattr xattr)
@@ -25,7 +26,9 @@ Xattr op_xattr(const Op *op)
 {
     const char *name = (const char *)op->data;
     const size_t name_size = strlen(name) + 1;
-    return (Xattr){.name = name, .value = op->kind == OP_SETXATTR ? op->data + name_size : NULL, .size = op->length - name_size};
+    return (Xattr){.name = name,
+                   .value = op->kind == OP_SETXATTR ? op->data + name_size : NULL,
+                   .size = op->length - name_size};
 }
 
 int admit_xattr(const Tree *tree, const Op *op)

@@ -142,8 +142,9 @@ static bool await_hold(Driver *driver)
     return driver_holds_any(driver);
 }
 
-/* The backend is first held in the open that makes a file, before it has asked for that to be synced.
- * A new backend has yet to open the catalogs, so its next open comes before it fills the file. */
+/* The backend is first held in the open that makes a file, before it has asked for that to be
+ * synced. A new backend has yet to open the catalogs, so its next open comes before it fills the
+ * file. */
 static void send_with_checkpoints(Driver *driver, const char *sql)
 {
     driver_stall(driver, "create:*/[1-9]*:2s");
