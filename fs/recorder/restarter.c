@@ -37,7 +37,8 @@ static void restart_if_interrupted(pid_t tracee)
 #endif
 }
 
-static void *trace_signals(void *context)
+/* A cancelled thread would leave this frame marked as in use. */
+__attribute__((no_sanitize_address)) static void *trace_signals(void *context)
 {
     Tracer *tracer = context;
     const bool is_attached = ptrace(PTRACE_SEIZE, tracer->tracee, NULL, NULL) == 0;

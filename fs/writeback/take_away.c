@@ -54,16 +54,15 @@ static void take_directory_away(WriteBack *job, const Entry *entry)
     g_auto(Fd) inner = real_enter(job, entry, &real);
     if (inner >= 0)
         visit_entries(job, job->before, entry->ino, inner, take_away, NULL);
-    if (job->error || !real.exists || staged.exists) {
+    if (job->error || !real.exists || staged.exists)
         return;
-    } else if (inner < 0 && real.is_mount && stays) {
-        staging_note_conflict(job, entry, "is a mount, so nothing in it is changed or removed");
-    } else if (inner < 0 && !stays) {
-        keep(job, entry, &real);
-    } else if (!stays && entry->new->name_count) {
+    if (stays) {
+        if (inner < 0 && real.is_mount)
+            staging_note_conflict(job, entry, "is a mount, so nothing in it is changed or removed");
+    } else if (inner >= 0 && entry->new->name_count) {
         park(job, entry, &real);
-    } else if (!stays && unlinkat(real.dir, real.name, AT_REMOVEDIR) != 0 &&
-               expect(job, errno == ENOTEMPTY || errno == EEXIST, entry)) {
+    } else if (inner < 0 || (unlinkat(real.dir, real.name, AT_REMOVEDIR) != 0 &&
+                             expect(job, errno == ENOTEMPTY || errno == EEXIST, entry))) {
         keep(job, entry, &real);
     }
     real_relock(job, entry, &real);

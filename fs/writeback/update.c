@@ -80,9 +80,8 @@ static void update_entry(WriteBack *job, const Entry *entry, void *context)
         !(entry->old && entry->new->allocated < entry->old->allocated))
         return;
     const Real real = entry->old ? find_original(job, entry) : (Real){0};
-    if (!real.exists && !entry_stays(job, entry))
-        make_copy(job, entry, update);
-    else if (!is_directory && entry_is_edited(entry) && !edit(job, entry, &real, update))
+    const bool is_missing = !real.exists && !entry_stays(job, entry);
+    if (is_missing || (!is_directory && entry_is_edited(entry) && !edit(job, entry, &real, update)))
         make_copy(job, entry, update);
     if (!is_directory)
         return;

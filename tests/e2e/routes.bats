@@ -126,17 +126,17 @@ is_found() {
 
 @test "each directory has its own syncfs, whether it is named or a link leads to it" {
     mkdir other && ln -s ../other d/link
-    local workload='echo N >d/link/f; sync -f "$0"; echo >>"$POWERCUT_ACKS"'
+    local script='echo N >d/link/f; sync -f "$0"; echo >>"$POWERCUT_ACKS"'
     for directories in d "d other"; do
         for check in "${ACKED_IS_THERE/d\/f/d/link/f}" "${ACKED_IS_THERE/d\/f/other/f}"; do
             # shellcheck disable=SC2086
-            run -1 powercut run $directories --discard --check "$check" -- sh -c "$workload" d
+            run -1 powercut run $directories --discard --check "$check" -- sh -c "$script" d
             # shellcheck disable=SC2086
-            run -0 powercut run $directories --discard --check "$check" -- sh -c "$workload" other
+            run -0 powercut run $directories --discard --check "$check" -- sh -c "$script" other
         done
     done
     same "$(ls -A other)" ""
-    powercut record d -o t -- sh -c "$workload" d
+    powercut record d -o t -- sh -c "$script" d
     same "$(ls -A other) $(<other/f)" "f N"
 }
 
@@ -146,7 +146,7 @@ is_found() {
     timeout 60 sh -c 'echo one >d/f; echo two >other/g'
     stop_mount KILL || true
     powercut restore d
-    same "$(ls -A d other | xargs) $(cat d/f other/g | xargs)" "d: f other: g one two"
+    same "$(find d other -printf "%p ")$(cat d/f other/g | xargs)" "d d/f other other/g one two"
 }
 
 @test "a change that could not be recorded never ends in a pass" {

@@ -94,7 +94,7 @@ moved:mine new.powercut-workload:workload new:mine removed:mine renamed:old sub/
     run -2 powercut restore small/d
     chattr -i small/d/b
     says "d/b: Operation not permitted"
-    same "$(ls small/d | xargs) $(cat small/d/b)" "a b old"
+    same "$(ls small/d) $(cat small/d/b)" $'a\nb old'
     powercut restore small/d
     same "$(ls -A small/d | xargs) $(cat small/d/b)" "b big new"
 }
