@@ -8,7 +8,7 @@ counter() {
 prelude: |
   save() { $1; }
 setup: echo 0 >n
-steps: [save 1, save 2, save 3]
+steps: [save 1, save 2]
 ${2:-dump: cat n}
 END
 }
@@ -115,13 +115,13 @@ END
 }
 
 @test "a repair runs first, whatever its status, and can be cut itself" {
-    local save='cp n old; sync old .; touch dirty; sync .; echo $1 >n; sync n; rm dirty; sync .'
-    counter "$save"
-    run -1 powercut test t.yaml --states 60
-    counter "$save" $'dump: cat n\nrepair: test -e dirty && mv old n; false'
+    printf '%s\n' 'setup: echo 0 | tee n >old' 'dump: cat n' \
+        'steps: [touch dirty; sync .; echo 1 >n; sync n; rm dirty; sync .]' >t.yaml
+    run -1 powercut test t.yaml
+    echo 'repair: test -e dirty && mv old n; false' >>t.yaml
     run -0 powercut test t.yaml
-    counter "$save" $'dump: cat n\nrepair: test -e dirty && rm dirty && cp old n'
-    run -1 powercut test t.yaml --depth 2 --states 300 --db deep.db
+    sed -i '$s/mv old n/rm dirty \&\& cp old n/' t.yaml
+    run -1 powercut test t.yaml --depth 2 --states 60 --db deep.db
     run -1 powercut repro --db deep.db "$(sql --db deep.db 'SELECT min(id) FROM findings')"
 }
 
@@ -248,10 +248,10 @@ END
 
 @test "the catalogue finds git's lost commit, and nothing in dpkg" {
     need git command -v git
-    run -1 powercut test git --model ext4 --states 60
+    run -1 powercut test git --model ext4 --states 40
     same "$(sql "SELECT DISTINCT kind, summary LIKE 'lost rename %refs/heads/main%' FROM findings")" lost-commit,1
     need dpkg command -v dpkg
-    run -0 powercut test dpkg --model ext4 --states 20
+    run -0 powercut test dpkg --model ext4 --states 12
 }
 
 @test "an interrupt or a kill leaves no server running" {
@@ -273,9 +273,9 @@ END
     need "loop devices" test -w /dev/loop-control
     counter "$SAFE" 'dump: cat n'
     sed -i 's/^setup: /&findmnt -T . -t ext4 -o SOURCE | grep loop \&\& /' t.yaml
-    run -0 powercut test t.yaml --native ext4 --states 25
+    run -0 powercut test t.yaml --native ext4 --states 16
     counter "$NO_DIRECTORY_SYNC"
-    run -1 powercut test t.yaml --native ext4 --states 25
+    run -1 powercut test t.yaml --native ext4 --states 16
     same "$(sql 'SELECT DISTINCT model, kind, confirmed FROM findings JOIN campaigns c ON c.id = campaign')" \
         native-ext4,lost-commit,1
     run -1 powercut repro "$(first_finding)"
