@@ -12,9 +12,12 @@ static void add_verdicts(const Study *study, Table *table, const Trial *trial)
         g_autofree char *failed =
             campaign->totals.failed ? g_strdup_printf("FAIL %" PRIu64 "/", campaign->totals.failed)
                                     : NULL;
+        const bool has_bound = !campaign->totals.exhaustive && campaign->totals.complete_to > 0;
+        g_autofree char *bound =
+            has_bound ? g_strdup_printf(" K=%d", campaign->totals.complete_to) : NULL;
         g_autofree char *cell =
             g_strdup_printf("%s%" PRIu64 "%s", failed ?: "pass ", campaign->totals.states,
-                            campaign->totals.exhaustive ? "*" : "");
+                            campaign->totals.exhaustive ? "*" : (bound ?: ""));
         table_text(table, cell);
     }
     for (guint i = trial->campaigns->len; i < study->sources->len; i++)
@@ -70,5 +73,6 @@ void print_matrix(const Study *study, Format format)
     table_end(table);
     if (format == FORMAT_TABLE)
         puts("\nNumbers are failing/checked states. The search was not exhaustive, except where "
-             "there is a *.");
+             "there is a *.\nK=1 means that it had every state with up to 1 operation lost or "
+             "torn.");
 }

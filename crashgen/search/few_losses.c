@@ -17,6 +17,15 @@ typedef struct {
     LossesCovered covered;
 } Sweep;
 
+/* Looking up the files of this many effects costs about as much as building a state. */
+enum { PENDING_PER_LOOKUPS = 64 };
+
+static void spend(Search *search, uint64_t effort)
+{
+    search->effort += effort;
+    search->is_stopped |= search->most_effort && search->effort > search->most_effort;
+}
+
 /* Nothing shows of a file without a name, unless another loss gives it one or a journal ties it to
  * the rest. */
 static bool is_unseen(Sweep *sweep, EffectId id)
@@ -37,6 +46,7 @@ static void list_roots(Sweep *sweep, Seq cut)
     if (!sweep->count)
         return;
     loss_set_begin(set, cut);
+    spend(sweep->search, set->pending->len / PENDING_PER_LOOKUPS);
     ARRAY_EACH (const EffectId, id, set->pending) {
         const Seq seq = effect_at(effects, *id)->seq;
         const EffectList needs = effect_needs(effects, *id);
@@ -127,14 +137,13 @@ static void sweep_cut(Sweep *sweep, Seq cut)
     Search *search = sweep->search;
     do {
         loss_set_begin_after(search->set, sweep->count ? 0 : cut, cut);
-        search->effort += search->set->pending->len / PENDING_PER_STATE;
+        spend(search, search->set->pending->len / PENDING_PER_STATE);
         const bool is_state = choose_losses(sweep);
         sweep->covered.has_states |= is_state;
         if (is_state && !search_repeats_last_cut(search)) {
-            search->effort++;
+            spend(search, 1);
             search_offer(search, cut, loss_set_keep_rest(search->set));
         }
-        search->is_stopped |= search->most_effort && search->effort > search->most_effort;
     } while (!search->is_stopped && odometer_advance(&sweep->odometer));
 }
 
