@@ -65,7 +65,8 @@ bool file_remove_all(Fd directory, const char *name)
         errno = EBUSY;
         return false;
     }
-    fchmodat(directory, name, S_IRWXU, 0); /* a read-only directory cannot be emptied */
+    /* A read-only directory cannot be emptied. If it stays so, what follows will say why. */
+    G_GNUC_UNUSED const int result = fchmodat(directory, name, S_IRWXU, 0);
     g_auto(Fd) inner = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     g_autoptr(GPtrArray) names = inner < 0 ? NULL : file_list(inner);
     if (!names)

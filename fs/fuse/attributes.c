@@ -39,7 +39,10 @@ static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
     if (!inode_or_reply(request, node))
         return;
     const struct stat status = stat_of(request, ino_of(request, node));
-    fuse_reply_attr(request, &status, CACHE_SECONDS);
+    /* Until the canary is open, each walk must come by us, to wait with no lock held. */
+    const bool is_starting =
+        fs_of(request)->hooks.canary_written && !fs_of(request)->has_shown_canary;
+    fuse_reply_attr(request, &status, is_starting ? 0 : CACHE_SECONDS);
 }
 
 /* Only a mount without default_permissions asks, and there everyone has root's rights. */

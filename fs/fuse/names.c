@@ -43,8 +43,10 @@ static Ino find(fuse_req_t request, fuse_ino_t dir, const char *name)
     if (is_acks(request, dir, name))
         return INO_ACKS;
     if (dir == FUSE_ROOT_ID && fs_of(request)->hooks.canary_written &&
-        strcmp(name, CANARY_NAME) == 0)
+        strcmp(name, CANARY_NAME) == 0) {
+        fs_of(request)->has_shown_canary = true;
         return INO_CANARY;
+    }
     return tree_lookup(tree_of(request), ino_of(request, dir), name);
 }
 

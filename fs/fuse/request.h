@@ -20,6 +20,7 @@ struct Fs {
     bool drops_set_id; /* the kernel leaves it to us, so that it need not ask before every write */
     GQueue congestion; /* of Arrival */
     unsigned releases_held;
+    bool has_shown_canary;
     uint32_t setattr_flags; /* of the request in hand, with those that libfuse hides */
     uint8_t *buffer;
     void *request;

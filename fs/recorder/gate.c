@@ -49,6 +49,8 @@ struct Gate {
     Canary canary;
     FlushFlags flush; /* of this batch */
     int64_t settling_time, settled;
+    bool is_starting; /* the agent has yet to open the canaries, for which it needs their
+                         directories */
     bool is_open;
     int64_t last_glance, last_batch, last_blind_flush;
 };
@@ -116,6 +118,7 @@ void gate_start_canary(Gate *gate)
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&gate->owner.backend->mutex);
     adopt_agent(gate, agent);
     gate->canary = canary_new(gate->owner.volumes->len);
+    gate->is_starting = agent.pid > 0;
 }
 
 static void pass(Gate *gate, Waiter *waiter)
@@ -170,9 +173,9 @@ static void enqueue(Gate *gate, Waiter waiter)
     waiter.is_truncate =
         waiter.arrival && waiter.arrival->kind == ARRIVAL_TRUNCATE &&
         g_hash_table_contains(gate->dirtiable, GUINT_TO_POINTER(waiter.arrival->ino));
-    waiter.deadline = g_get_monotonic_time() +
-                      (waiter.is_truncate ? TRUNCATE_DEADLINE
-                                          : (gate->canary.settling ? FIRST_DEADLINE : DEADLINE));
+    waiter.deadline =
+        g_get_monotonic_time() +
+        (waiter.is_truncate ? TRUNCATE_DEADLINE : (gate->is_starting ? FIRST_DEADLINE : DEADLINE));
     g_queue_push_tail(&gate->next, g_memdup2(&waiter, sizeof waiter));
 }
 
@@ -191,7 +194,10 @@ bool gate_take(Gate *gate, const Arrival *arrival)
 {
     if (arrival->kind == ARRIVAL_WRITEBACK)
         gate->canary.written_back += arrival->size;
-    if (gate->is_open || arrival->kind == ARRIVAL_OTHER || arrival->kind == ARRIVAL_WALK ||
+    const bool walks_freely =
+        arrival->kind == ARRIVAL_WALK &&
+        (!gate->is_starting || getpgid((pid_t)arrival->pid) == gate->agent.pid);
+    if (gate->is_open || arrival->kind == ARRIVAL_OTHER || walks_freely ||
         arrival->kind == ARRIVAL_WRITEBACK)
         return false;
     take_dirtiable(gate);
@@ -324,6 +330,7 @@ static Stage await_flush(Gate *gate, int64_t now)
     const AgentAnswer answer = agent_poll(&gate->agent, &kind);
     if (answer == AGENT_BUSY)
         return STAGE_FLUSHING;
+    gate->is_starting = false;
     if (gate->canary.kind && !kind) {
         gate->canary = (Canary){0};
         gate->owner.missed(

@@ -102,3 +102,8 @@ record_unsynced_files() {
     powercut record d -o t -- sh -c 'for i in $(seq 40); do echo $i >d/f$i; sync d; echo $i >>"$POWERCUT_ACKS"; done'
     CHECK='for i in $(cat "$POWERCUT_ACKS"); do test -s d/f$i || exit 1; done'
 }
+
+# What a directory holds, on one line.
+names() {
+    find "$1" -mindepth 1 -maxdepth 1 -printf '%f\n' | LC_ALL=C sort | xargs
+}

@@ -96,7 +96,7 @@ moved:mine new.powercut-workload:workload new:mine removed:mine renamed:old sub/
     says "d/b: Operation not permitted"
     same "$(ls small/d) $(cat small/d/b)" $'a\nb old'
     powercut restore small/d
-    same "$(ls -A small/d | xargs) $(cat small/d/b)" "b big new"
+    same "$(names small/d) $(cat small/d/b)" "b big new"
 }
 
 @test "the room that the workload freed is used" {
@@ -120,7 +120,7 @@ moved:mine new.powercut-workload:workload new:mine removed:mine renamed:old sub/
     says "another recording"
     mv d elsewhere
     powercut restore elsewhere moved
-    same "$(ls -A elsewhere | xargs)" "f old"
+    same "$(names elsewhere)" "f old"
 }
 
 @test "a damaged trace gives up its good prefix, with a message" {
@@ -168,7 +168,7 @@ moved:mine new.powercut-workload:workload new:mine removed:mine renamed:old sub/
     mknod d/null c 1 3
     run -2 powercut record d -o t -- true
     [[ $(ops t) == "create f"* ]]
-    same "$(ls -A | xargs)" "d t"
+    same "$(names .)" "d t"
 }
 
 @test "run keeps its trace where it outlasts the temporary directory, and only while it is needed" {
