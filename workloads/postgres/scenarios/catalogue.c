@@ -104,7 +104,10 @@ static const Scenario scenarios[] = {
     {.name = "unlogged", .group = "relations", .sql = unlogged_sql},
     {.name = "tablespace", .group = "relations", .has_volumes = true, .sql = tablespace_sql},
 
-    {.name = "statuses", .group = "cluster", .drive = drive_statuses},
+    {.name = "statuses",
+     .group = "cluster",
+     .settings = WORDS("track_commit_timestamp=on"),
+     .drive = drive_statuses},
     {.name = "two-phase",
      .group = "cluster",
      .settings = WORDS("max_prepared_transactions=4", IDLE_WAL_WRITER),
@@ -115,7 +118,10 @@ static const Scenario scenarios[] = {
      .group = "cluster",
      .settings = WORDS(IDLE_WAL_WRITER),
      .sql = relation_maps_sql},
-    {.name = "settings", .group = "cluster", .sql = settings_sql},
+    {.name = "settings",
+     .group = "cluster",
+     .settings = WORDS(IDLE_WAL_WRITER),
+     .sql = settings_sql},
 
     {.name = "slots",
      .group = "replication",

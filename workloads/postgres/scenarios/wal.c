@@ -121,9 +121,13 @@ void drive_clients(Driver *driver)
     driver_insert_together(driver, CLIENTS, COMMITS);
 }
 
-/* Nothing reads these rows, so only pg_xact and pg_multixact know their fate. */
+/* Nothing reads these rows, so only pg_xact and pg_multixact know their fate. pg_commit_ts gets
+ * its first file, where those two would take very many transactions to need a new one. */
 void drive_statuses(Driver *driver)
 {
+    g_autofree char *has_time = driver_ask(
+        driver,
+        "SELECT format('SELECT pg_xact_commit_timestamp(%L) IS NOT NULL', pg_current_xact_id())");
     for (int round = 0; round < ROUNDS; round++) {
         driver_insert(driver);
         g_autofree char *multixact = g_strdup_printf(
@@ -134,6 +138,9 @@ void drive_statuses(Driver *driver)
         driver_do(driver, "BEGIN; INSERT INTO powercut.commits VALUES (-1, ''); ROLLBACK");
         driver_insert(driver);
         driver_checkpoint(driver);
+        if (round == 0 &&
+            driver_ask_whether(driver, "SELECT current_setting('track_commit_timestamp')::bool"))
+            driver_promise(driver, has_time);
     }
     driver_insert(driver);
 }

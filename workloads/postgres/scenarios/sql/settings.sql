@@ -8,5 +8,10 @@ INSERT INTO numbered SELECT FROM generate_series(1, 40);
 ALTER SYSTEM RESET work_mem;
 CREATE ROLE newcomer;
 SET synchronous_commit = off;
+-- Only its first half is flushed when the checkpoint comes to write its status.
+BEGIN;
 INSERT INTO numbered DEFAULT VALUES;
+SELECT pg_switch_wal();
+INSERT INTO numbered DEFAULT VALUES;
+COMMIT;
 CHECKPOINT;
