@@ -134,21 +134,19 @@ static void say_tables(GString *text, const json_t *campaigns)
 
 static void say_coverage(GString *text, const json_t *campaigns)
 {
-    uint64_t states = 0, exhaustive = 0, second_looks = 0;
+    uint64_t states = 0, second_looks = 0;
     for (size_t i = 0; i < json_array_size(campaigns); i++) {
         const json_t *campaign = json_array_get(campaigns, i);
         states += (uint64_t)listed_number(campaign, "states");
-        exhaustive += (uint64_t)listed_number(campaign, "exhaustive");
         second_looks += text_of(campaign, "look") != NULL;
     }
     g_string_append_c(text, '\n');
     say(text, 0,
         "Numbers are failing/checked crash states: %" G_GUINT64_FORMAT
         " were checked, in %zu campaign%s. "
-        "A * marks the %" G_GUINT64_FORMAT
-        " that tried every state that the model allows. The others are "
-        "samples, so a pass there is no proof.",
-        states, json_array_size(campaigns), plural(json_array_size(campaigns)), exhaustive);
+        "Only one with a * tried every state that the model allows. The others are samples, so a "
+        "pass there is no proof.",
+        states, json_array_size(campaigns), plural(json_array_size(campaigns)));
     g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < json_array_size(campaigns); i++) {
         const char *gaps = text_of(json_array_get(campaigns, i), "gaps");

@@ -150,7 +150,7 @@ bool scenarios_choose(GPtrArray *chosen, const char *name, GError **error)
         if (is_named && !g_ptr_array_find(chosen, each, NULL))
             g_ptr_array_add(chosen, (void *)each);
         exists |= is_named;
-        if (each->group && (each == scenarios || strcmp(each->group, each[-1].group) != 0))
+        if (each->group && (each == scenarios || g_strcmp0(each->group, each[-1].group) != 0))
             g_string_append_printf(known, "\n  %s:", each->group);
         if (each->group)
             g_string_append_printf(known, " %s", each->name);
