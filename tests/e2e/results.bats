@@ -51,7 +51,7 @@ fail_once() {
     columns() { powercut query --format csv "SELECT * FROM $1 LIMIT 0"; }
     same "$(columns campaigns)" id,started,workload,policy,model,seed,operations,syncs,states,checker_runs,failed,exhaustive,seconds,complete_to
     same "$(columns outcomes)" id,campaign,cut,digest,verdict,finding,output,trace,parent,symptom
-    same "$(columns findings)" id,campaign,kind,summary,states,symptom,confirmed
+    same "$(columns findings)" id,campaign,kind,summary,states,symptom,confirmed,is_new
     same "$(columns triage)" finding,place,harm,filesystems
     same "$(columns operations)" campaign,trace,seq,pid,op,path,new_path,offset,length,process,ack
     same "$(columns lost)" outcome,seq,op,path,new_path
