@@ -36,6 +36,11 @@ static PGresult *play_sql(Player *player, const char *sql)
     player->statements++;
     if (!failure || driver->error)
         return result;
+    /* As the checkpointer would, were its timer not turned off. */
+    if (driver->expects_errors && g_ascii_strcasecmp(sql, "CHECKPOINT") == 0)
+        driver_checkpoint(driver);
+    if (driver->error)
+        return result;
     if (interrupt_signal() || (player->strictness == MUST_SUCCEED && !driver->expects_errors))
         driver->error = g_steal_pointer(&failure);
     else if (!player->failures++)
