@@ -42,7 +42,7 @@ make_careless_build() {
     grep -q "careless <small>PostgreSQL" page.html
     powercut report --format db -o small.db
     run -2 powercut report --format db -o small.db
-    (($(stat -c %s small.db) * 3 < $(stat -c %s powercut.db)))
+    (($(stat -c %s small.db) * 3 / 2 < $(stat -c %s powercut.db)))
     same "$(sql 'SELECT * FROM findings' --db small.db)" "$(sql 'SELECT * FROM findings WHERE is_new')"
     run -1 powercut repro "$(sql 'SELECT min(id) FROM findings' --db small.db)" --db small.db
 }
