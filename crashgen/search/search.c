@@ -2,8 +2,9 @@
 #include "util/array.h"
 
 /* A batch is visited in trace order, since the cursor moves forward cheaply. Batches start small,
- * so that the likeliest states come first even if time runs out. */
-enum { FIRST_BATCH = 64, LARGEST_BATCH = 4096, REPEAT_RATIO = 8 };
+ * so that the likeliest states come first even if time runs out, unless a pass through the trace
+ * costs more than the checks of a small batch. */
+enum { FIRST_BATCH = 64, LARGEST_BATCH = 4096, OPS_PER_CANDIDATE = 1000, REPEAT_RATIO = 8 };
 
 enum { LIGHT_LOSSES = 8192, BASE_ALLOWANCE = 2 * 1000 * 1000, ALLOWANCE_PER_EFFECT = 4 };
 
@@ -35,7 +36,9 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
     g_autoptr(GArray) batch = ARRAY_NEW(Candidate);
     uint64_t tried = 0, found = 0;
     quota = MIN(quota, search->budget);
-    for (uint64_t size = FIRST_BATCH; quota && !search->is_stopped;
+    const uint64_t first_size =
+        CLAMP(search->plan->trace->last / OPS_PER_CANDIDATE, FIRST_BATCH, LARGEST_BATCH);
+    for (uint64_t size = first_size; quota && !search->is_stopped;
          size = MIN(2 * size, LARGEST_BATCH)) {
         g_array_set_size(batch, 0);
         for (Candidate next; batch->len < MIN(size, quota) && stage->next(context, &next);)

@@ -24,6 +24,11 @@ static void must(bool has_worked)
     }
 }
 
+static const char *acks_path(void)
+{
+    return getenv("POWERCUT_ACKS") ?: "";
+}
+
 static void put(const char *path, int flags, off_t offset, int number)
 {
     const int fd = open(path, O_WRONLY | O_CREAT | flags, 0600);
@@ -57,7 +62,7 @@ static void step(char letter, int n)
     static const char *const paths[128] = {
         ['a'] = "d/db", ['j'] = "d/journal", ['l'] = "d/log",       ['n'] = "d/next",
         ['d'] = "d",    ['x'] = "d/debug",   ['y'] = "d/statistics"};
-    const int small = g_ascii_tolower(letter);
+    const unsigned char small = (unsigned char)g_ascii_tolower(letter);
     const char *path = small == 'o' ? object(n) : paths[small];
     if (g_ascii_isupper(letter))
         sync_path(path);
@@ -74,7 +79,7 @@ static void step(char letter, int n)
     else if (letter == 'u')
         must(n == 1 || unlink(object(n - 1)) == 0);
     else if (letter == '!')
-        put(getenv("POWERCUT_ACKS"), O_APPEND, 0, 0x0a6b6f20); /* " ok\n" */
+        put(acks_path(), O_APPEND, 0, 0x0a6b6f20); /* " ok\n" */
     else
         put(path, 0, 0, n);
 }
@@ -131,7 +136,7 @@ int main(int argc, char **argv)
             continue;
         if (argc == 3) {
             struct stat acks;
-            must(stat(getenv("POWERCUT_ACKS"), &acks) == 0);
+            must(stat(acks_path(), &acks) == 0);
             return !protocols[i].is_sound((int)(acks.st_size / (off_t)sizeof(int)));
         }
         g_autoptr(GRand) random =
