@@ -4,49 +4,10 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
-#include "fs/process/actors.h"
-#include "fs/recorder/gate.h"
-#include "fs/recorder/holds.h"
-#include "fs/recorder/sync_range.h"
-#include "fs/stacks/stacks.h"
+#include "fs/recorder/private.h"
 #include "util/array.h"
 
-#define LOCK(recorder) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(recorder)->backend.mutex)
-
-struct Recorder {
-    Backend backend;
-    GArray *volumes;             /* of Mounted */
-    int64_t growth[MAX_VOLUMES]; /* of each, in bytes on the disk */
-    Actors *actors;
-    Stacks *stacks;     /* NULL unless they are noted */
-    Injector *injector; /* NULL without faults */
-    Holds *holds;       /* NULL if it holds nothing */
-    Mappings *mappings;
-    Gate *gate;
-    GHashTable *synced_writes; /* by thread: a SyncedWrite */
-    uint32_t unsynced_direct;  /* the thread whose direct one awaits its sync, or 0 */
-    GHashTable *gaps;          /* sentence to GapKind */
-    GHashTable *refusals;      /* those that were said aloud */
-    GThreadPool *inspector;    /* of WaitingSync */
-    GMutex rings_mutex;
-    GHashTable *ring_positions;
-};
-
-/* The kernel follows an O_DSYNC write, which may come in pieces, with an fsync that has no range.
- */
-typedef struct {
-    Op sync;
-    bool is_recorded; /* without that fsync, which an asynchronous write does not get */
-} SyncedWrite;
-
-typedef struct {
-    Op op;
-    Reply *reply;
-    dev_t device;
-    bool is_by_ring, may_repeat;
-} WaitingSync;
-
-static void note_gap(Recorder *recorder, GapKind kind, const char *sentence)
+void recorder_add_gap(Recorder *recorder, GapKind kind, const char *sentence)
 {
     if (g_hash_table_contains(recorder->gaps, sentence))
         return;
@@ -54,7 +15,7 @@ static void note_gap(Recorder *recorder, GapKind kind, const char *sentence)
     writer_note_gap(recorder->backend.writer, kind, sentence);
 }
 
-static guint volume_index(const Recorder *recorder, Ino ino)
+guint recorder_volume_index(const Recorder *recorder, Ino ino)
 {
     const Inode *inode =
         recorder->volumes->len > 1 ? tree_inode(&recorder->backend.tree, ino) : NULL;
@@ -64,7 +25,7 @@ static guint volume_index(const Recorder *recorder, Ino ino)
     return 0;
 }
 
-static const Mounted *volume_at(const Recorder *recorder, guint index)
+const Mounted *recorder_volume_at(const Recorder *recorder, guint index)
 {
     g_assert(index < recorder->volumes->len);
     return &g_array_index(recorder->volumes, Mounted, index);
@@ -104,151 +65,28 @@ static int commit_and_measure(Recorder *recorder, guint volume, const Op *op)
     return refusal;
 }
 
-static int name_actor(Recorder *recorder, uint32_t pid, int64_t now)
+int recorder_name_actor(Recorder *recorder, uint32_t pid, int64_t now)
 {
     const char *new_name = pid ? actors_new_name(recorder->actors, pid, now) : NULL;
     return new_name ? writer_name_actor(recorder->backend.writer, pid, new_name) : 0;
 }
 
-static int record_alone(Recorder *recorder, Op *op, Origin origin)
+int recorder_append(Recorder *recorder, Op *op, Origin origin)
 {
     Backend *backend = &recorder->backend;
-    const guint volume = volume_index(recorder, op_makes_inode(op) ? op->dir : op->ino);
+    const guint volume = recorder_volume_index(recorder, op_makes_inode(op) ? op->dir : op->ino);
     op->time = time_now();
     if (recorder->stacks && op->pid && origin != BY_WRITEBACK)
         op->site = stacks_capture(recorder->stacks, op->pid);
-    const int refusal = name_actor(recorder, op->pid, op->time);
+    const int refusal = recorder_name_actor(recorder, op->pid, op->time);
     if (refusal)
         return refusal;
     const int injected = recorder->injector ? injector_meet(recorder->injector, &backend->tree,
-                                                            volume_at(recorder, volume), op)
+                                                            recorder_volume_at(recorder, volume), op)
                                             : 0;
     if (injected && op_is_sync(op))
         record_failed_sync(backend, *op, injected);
     return injected ?: commit_and_measure(recorder, volume, op);
-}
-
-static SyncedWrite *synced_write_of(const Recorder *recorder, uint32_t thread)
-{
-    return g_hash_table_lookup(recorder->synced_writes, GUINT_TO_POINTER(thread));
-}
-
-static bool continues(const SyncedWrite *pending, const Op *write)
-{
-    return pending && !pending->is_recorded && write->kind == OP_WRITE &&
-           pending->sync.ino == write->ino && op_range(&pending->sync).to == write->offset;
-}
-
-/* A direct O_DSYNC write is durable once it is answered, so nothing may come before its sync. */
-static void sync_direct_write(Recorder *recorder)
-{
-    SyncedWrite *pending =
-        recorder->unsynced_direct ? synced_write_of(recorder, recorder->unsynced_direct) : NULL;
-    recorder->unsynced_direct = 0;
-    if (!pending)
-        return;
-    pending->is_recorded = true;
-    record_alone(recorder, &pending->sync, BY_WRITEBACK);
-}
-
-static int record(Recorder *recorder, Op *op, Origin origin)
-{
-    if (recorder->unsynced_direct && (op->pid != recorder->unsynced_direct ||
-                                      !continues(synced_write_of(recorder, op->pid), op)))
-        sync_direct_write(recorder);
-    return record_alone(recorder, op, origin);
-}
-
-static void expect_sync(Recorder *recorder, const Op *write)
-{
-    SyncedWrite *pending = synced_write_of(recorder, write->pid);
-    if (continues(pending, write)) {
-        pending->sync.length += write->length;
-        return;
-    }
-    const SyncedWrite first = {.sync = {.kind = OP_DSYNC,
-                                        .pid = write->pid,
-                                        .ino = write->ino,
-                                        .offset = write->offset,
-                                        .length = write->length}};
-    g_hash_table_insert(recorder->synced_writes, GUINT_TO_POINTER(write->pid),
-                        g_memdup2(&first, sizeof first));
-}
-
-static int on_change(Backend *backend, Op *op, Origin origin)
-{
-    Recorder *recorder = (Recorder *)backend;
-    if (origin == BY_WRITEBACK) {
-        op->mode = true;
-        mappings_note_writeback(recorder->mappings, op->ino);
-        note_gap(recorder, GAP_PARTIAL,
-                 "stores through mmap were recorded before each next operation, so no cut lies "
-                 "between two stores");
-    }
-    const int refusal = record(recorder, op, origin);
-    if (!refusal && (origin == BY_SYNCED_CALL || origin == BY_SYNCED_DIRECT_CALL))
-        expect_sync(recorder, op);
-    if (!refusal && origin == BY_SYNCED_DIRECT_CALL)
-        recorder->unsynced_direct = op->pid;
-    return refusal;
-}
-
-static SyncExtent inspect_ring(Recorder *recorder, const WaitingSync *sync)
-{
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&recorder->rings_mutex);
-    return sync_extent_of_ring(sync->op.pid, sync->device, sync->op.ino, recorder->ring_positions);
-}
-
-static void inspect_sync(void *waiting_sync, void *context)
-{
-    Recorder *recorder = context;
-    g_autofree WaitingSync *sync = waiting_sync;
-    Op *op = &sync->op;
-    const SyncExtent extent = sync->is_by_ring
-                                  ? inspect_ring(recorder, sync)
-                                  : sync_extent_of_call(op->pid, sync->device, op->ino);
-    const bool repeats =
-        sync->may_repeat && (extent.scope == SYNC_IS_PART_OF_WRITE ||
-                             (sync->is_by_ring && extent.scope == SYNC_IS_UNKNOWN));
-    LOCK(recorder);
-    if (extent.scope == SYNC_IS_RANGE) {
-        op->kind = OP_MSYNC;
-        op->offset = extent.range.from;
-        op->length = extent.range.to - extent.range.from;
-    } else if (extent.scope == SYNC_IS_UNKNOWN && !repeats) {
-        note_gap(recorder, GAP_PARTIAL,
-                 "a process did not let us see whether it synced a file or a range of it, so that "
-                 "counts as a sync of the file");
-    }
-    reply_send(sync->reply, repeats ? 0 : record(recorder, op, BY_CALL));
-}
-
-static void on_sync(Backend *backend, Op op, Reply *reply)
-{
-    Recorder *recorder = (Recorder *)backend;
-    name_actor(recorder, op.pid, time_now());
-    WaitingSync sync = {.op = op,
-                        .reply = reply,
-                        .device = volume_at(recorder, volume_index(recorder, op.ino))->device,
-                        .is_by_ring = is_ring_worker(actors_name(recorder->actors, op.pid))};
-    /* If the write was asynchronous, this sync is another one. */
-    if (recorder->unsynced_direct == op.pid)
-        sync_direct_write(recorder);
-    g_autofree SyncedWrite *pending = NULL;
-    g_hash_table_steal_extended(recorder->synced_writes, GUINT_TO_POINTER(op.pid), NULL,
-                                (gpointer *)&pending);
-    const bool follows_write = pending && pending->sync.ino == op.ino;
-    sync.may_repeat = follows_write && pending->is_recorded;
-    if (follows_write && !pending->is_recorded) {
-        pending->sync.mode = op.kind == OP_FSYNC;
-        reply_send(reply, record(recorder, &pending->sync, BY_CALL));
-    } else if (sync.may_repeat || sync.is_by_ring ||
-               (op.kind == OP_FDATASYNC &&
-                mappings_may_msync(recorder->mappings, op.pid, op.ino))) {
-        g_thread_pool_push(recorder->inspector, g_memdup2(&sync, sizeof sync), NULL);
-    } else {
-        reply_send(reply, record(recorder, &op, BY_CALL));
-    }
 }
 
 static void grant(void *reply)
@@ -275,8 +113,8 @@ static void on_refused(Backend *backend, uint32_t pid, const char *what)
 static int measure_room(Backend *backend, Ino volume, struct statvfs *room)
 {
     const Recorder *recorder = (Recorder *)backend;
-    const guint index = volume_index(recorder, volume);
-    if (fstatvfs(volume_at(recorder, index)->real, room) != 0)
+    const guint index = recorder_volume_index(recorder, volume);
+    if (fstatvfs(recorder_volume_at(recorder, index)->real, room) != 0)
         return errno;
     const int64_t taken = recorder->growth[index] / (int64_t)MAX(room->f_frsize, 1);
     room->f_bfree = (fsblkcnt_t)CLAMP((int64_t)room->f_bfree - taken, 0, (int64_t)room->f_blocks);
@@ -303,12 +141,12 @@ static void recorder_free(Backend *backend)
 
 static void on_canary_sync(void *recorder, Ino volume)
 {
-    record(recorder, &(Op){.kind = OP_SYNCFS, .ino = volume}, BY_WRITEBACK);
+    syncs_record(recorder, &(Op){.kind = OP_SYNCFS, .ino = volume}, BY_WRITEBACK);
 }
 
 static void on_missed(void *recorder, const char *sentence)
 {
-    note_gap(recorder, GAP_PARTIAL, sentence);
+    recorder_add_gap(recorder, GAP_PARTIAL, sentence);
 }
 
 static void mounted_clear(void *volume)
@@ -330,8 +168,8 @@ static void make_gate(Recorder *recorder)
 
 Recorder *recorder_new(Fd storage, const RecorderOptions *options)
 {
-    static const BackendMethods methods = {.change = on_change,
-                                           .sync = on_sync,
+    static const BackendMethods methods = {.change = syncs_on_change,
+                                           .sync = syncs_on_sync,
                                            .open = on_open,
                                            .refused = on_refused,
                                            .measure_room = measure_room,
@@ -346,7 +184,7 @@ Recorder *recorder_new(Fd storage, const RecorderOptions *options)
         .synced_writes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .gaps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .refusals = g_hash_table_new(g_str_hash, g_str_equal),
-        .inspector = g_thread_pool_new(inspect_sync, recorder, -1, false, NULL),
+        .inspector = g_thread_pool_new(syncs_inspect, recorder, -1, false, NULL),
         .ring_positions = g_hash_table_new(NULL, NULL),
     };
     g_mutex_init(&recorder->rings_mutex);
@@ -396,7 +234,7 @@ bool recorder_defer(Recorder *recorder, const Arrival *arrival)
 
 void recorder_canary_written(Recorder *recorder, Ino volume)
 {
-    gate_canary_written(recorder->gate, volume_index(recorder, volume));
+    gate_canary_written(recorder->gate, recorder_volume_index(recorder, volume));
 }
 
 static void release_holds(Recorder *recorder, bool all)
@@ -453,18 +291,18 @@ int recorder_commit(Recorder *recorder, Op op)
         recorder_collect_pages(recorder);
     LOCK(recorder);
     if (op.kind != OP_SYNC_FILE_RANGE)
-        return record(recorder, &op, BY_CALL);
+        return syncs_record(recorder, &op, BY_CALL);
     const Inode *inode = tree_inode(&recorder->backend.tree, op.ino);
     if (!inode || !S_ISREG(inode->mode) || op.ino == INO_ACKS || op.offset >= inode->size)
         return 0;
     op.length = MIN(op.length, inode->size - op.offset);
-    return record(recorder, &op, BY_CALL);
+    return syncs_record(recorder, &op, BY_CALL);
 }
 
 void recorder_note_gap(Recorder *recorder, GapKind kind, const char *sentence)
 {
     LOCK(recorder);
-    note_gap(recorder, kind, sentence);
+    recorder_add_gap(recorder, kind, sentence);
 }
 
 static void repeat_gap(void *sentence, void *kind, void *writer)
@@ -510,7 +348,7 @@ void recorder_drain(Recorder *recorder)
     if (!recorder->inspector)
         return;
     g_thread_pool_free(g_steal_pointer(&recorder->inspector), false, true);
-    sync_direct_write(recorder);
+    syncs_end_direct_write(recorder);
     g_clear_pointer(&recorder->injector, injector_free);
 }
 

@@ -112,6 +112,12 @@ is_found() {
     same "$(xargs <d/log)" "aaa bbccc"
 }
 
+@test "a syncfs that fails drops what was dirty, so a second one does not save it" {
+    local script='echo N >d/f; sync -f d || sync -f d; echo >>"$POWERCUT_ACKS"'
+    run -0 powercut run d --discard --check "$ACKED_IS_THERE" -- sh -c "$script"
+    run -1 powercut run d --discard --fail 'syncfs:*:1' --check "$ACKED_IS_THERE" -- sh -c "$script"
+}
+
 @test "what a kill leaves unsynced can still be lost during the recovery" {
     : >d/log && : >d/seen
     powercut record d -o t -- sh -c 'echo record >>d/log; sync d/log'

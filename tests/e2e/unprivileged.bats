@@ -23,6 +23,14 @@ as_nobody() {
     says "fails again"
 }
 
+@test "mount sees syncfs and stores, over two directories, and a checker finds both" {
+    mkdir other && truncate -s 8192 d/f && cp "$BUILD/tests/tools/routes" .
+    run -0 as_nobody 666 'powercut mount d other -o t & until mountpoint -q d; do sleep 0.05; done
+        echo N >other/g; sync -f other; routes store right; kill $!; wait
+        powercut check t --check "grep -qa N d/f && test -s other/g || ! test -s \$POWERCUT_ACKS"'
+    [[ $(ops t) == *"syncfs $WORK/other; "*"write f; msync f; ack "* ]]
+}
+
 @test "a target file with a server works, and --native says that it needs root" {
     printf '%s\n' 'user: root' 'setup: echo 0 >n' 'serve: touch $TMPDIR/up; exec sleep 600' \
         'ready: test -e $TMPDIR/up' 'steps: [echo 1 >new; sync new; mv new n]' 'dump: cat n' >t.yaml
