@@ -57,7 +57,7 @@ sequences() {
 @test "the stock policies make the system calls that PostgreSQL 15 makes, in its order" {
     make_cluster
     [[ $BINDIR == */15/* ]] || need "PostgreSQL 15" false
-    start_mount pg/data/pg_wal -o wal.trace
+    start_mount pg/data/pg_wal -o wal.trace --no-holds # which would let one process cut short the work of another
     start_server
     drive_server
     server_sql 'DROP TABLE t' && server_sql 'ALTER SYSTEM SET wal_recycle = off' && server_sql 'SELECT pg_reload_conf()'
