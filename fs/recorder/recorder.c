@@ -81,9 +81,10 @@ int recorder_append(Recorder *recorder, Op *op, Origin origin)
     const int refusal = recorder_name_actor(recorder, op->pid, op->time);
     if (refusal)
         return refusal;
-    const int injected = recorder->injector ? injector_meet(recorder->injector, &backend->tree,
-                                                            recorder_volume_at(recorder, volume), op)
-                                            : 0;
+    const int injected = recorder->injector
+                             ? injector_meet(recorder->injector, &backend->tree,
+                                             recorder_volume_at(recorder, volume), op)
+                             : 0;
     if (injected && op_is_sync(op))
         record_failed_sync(backend, *op, injected);
     return injected ?: commit_and_measure(recorder, volume, op);

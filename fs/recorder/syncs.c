@@ -70,9 +70,10 @@ int syncs_on_change(Backend *backend, Op *op, Origin origin)
     if (origin == BY_WRITEBACK) {
         op->mode = true;
         mappings_note_writeback(recorder->mappings, op->ino);
-        recorder_add_gap(recorder, GAP_PARTIAL,
-                 "stores through mmap were recorded before each next operation, so no cut lies "
-                 "between two stores");
+        recorder_add_gap(
+            recorder, GAP_PARTIAL,
+            "stores through mmap were recorded before each next operation, so no cut lies "
+            "between two stores");
     }
     const int refusal = syncs_record(recorder, op, origin);
     if (!refusal && (origin == BY_SYNCED_CALL || origin == BY_SYNCED_DIRECT_CALL))
@@ -105,9 +106,10 @@ void syncs_inspect(void *waiting_sync, void *context)
         op->offset = extent.range.from;
         op->length = extent.range.to - extent.range.from;
     } else if (extent.scope == SYNC_IS_UNKNOWN && !repeats) {
-        recorder_add_gap(recorder, GAP_PARTIAL,
-                 "a process did not let us see whether it synced a file or a range of it, so that "
-                 "counts as a sync of the file");
+        recorder_add_gap(
+            recorder, GAP_PARTIAL,
+            "a process did not let us see whether it synced a file or a range of it, so that "
+            "counts as a sync of the file");
     }
     reply_send(sync->reply, repeats ? 0 : syncs_record(recorder, op, BY_CALL));
 }
@@ -116,10 +118,11 @@ void syncs_on_sync(Backend *backend, Op op, Reply *reply)
 {
     Recorder *recorder = (Recorder *)backend;
     recorder_name_actor(recorder, op.pid, time_now());
-    WaitingSync sync = {.op = op,
-                        .reply = reply,
-                        .device = recorder_volume_at(recorder, recorder_volume_index(recorder, op.ino))->device,
-                        .is_by_ring = is_ring_worker(actors_name(recorder->actors, op.pid))};
+    WaitingSync sync = {
+        .op = op,
+        .reply = reply,
+        .device = recorder_volume_at(recorder, recorder_volume_index(recorder, op.ino))->device,
+        .is_by_ring = is_ring_worker(actors_name(recorder->actors, op.pid))};
     /* If the write was asynchronous, this sync is another one. */
     if (recorder->unsynced_direct == op.pid)
         syncs_end_direct_write(recorder);
