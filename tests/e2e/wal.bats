@@ -10,9 +10,17 @@ failing() {
 @test "each policy fails under the expected models and no others, on several seeds" {
     for seed in ${SEEDS:-1 2 3}; do
         run -1 --separate-stderr powercut wal --seed "$seed" --model posix,strict,ext4 --format json
+        output=$(jq 'map(select(.policy != "recycle-marker-only"))' <<<"$output")
         same "$seed $(failing <<<"$output")" "$seed $(echo remove-status-first:{posix,strict} \
-            recycle-{per-file,no-sync,unguarded}:{posix,strict,ext4} recycle-frontier:strict \
-            recycle-marker-only:{posix,strict,ext4})"
+            recycle-{per-file,no-sync,unguarded}:{posix,strict,ext4} recycle-frontier:strict)"
+    done
+}
+
+@test "the marker alone fails, though few schedules show it" {
+    for seed in ${SEEDS:-1 2 3}; do
+        run -1 --separate-stderr powercut wal --seed "$seed" --policy recycle-marker-only --schedules 200 \
+            --states 5000 --model posix,strict,ext4 --format json
+        same "$seed $(failing <<<"$output")" "$seed $(echo recycle-marker-only:{posix,strict,ext4})"
     done
 }
 
