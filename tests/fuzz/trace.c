@@ -45,7 +45,7 @@ static Offer build_state(void *context, Seq cut, GArray *losses)
     g_auto(Verdict) verdict = {0};
     digester_digest(exercise->digester, &state->tree);
     if (exercise->checker)
-        exercise->checker->judge(exercise->checker, state, &verdict, NULL);
+        exercise->checker->check(exercise->checker, state, CHECK_AFRESH, &verdict, NULL);
     return --exercise->left ? OFFER_NEW : OFFER_STOP;
 }
 
