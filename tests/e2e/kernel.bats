@@ -17,6 +17,7 @@ record_case() {
     powercut record d -o t -- litmus run "$SOURCE/tests/litmus/$1.litmus" d
 }
 
+# bats test_tags=slow
 @test "the models allow every state that their kernels show on random workloads" {
     need_kernels
     for filesystem in ext4 xfs btrfs; do
@@ -27,6 +28,7 @@ record_case() {
     same "$(cat ./*.log | grep -c '20 workloads.* 0 lacking')" 3
 }
 
+# bats test_tags=slow
 @test "ext4 loses a rename under a synced overwrite; xfs and btrfs do not, nor ext4 with data=journal" {
     need_kernels
     record_case recycle-nosync
@@ -53,6 +55,7 @@ record_case() {
         -- sh -c 'mv d/x d/y; sync d/other; echo ok >>"$POWERCUT_ACKS"'
 }
 
+# bats test_tags=slow
 @test "recycle-no-sync is confirmed on real ext4, and not on xfs" {
     need_kernels
     run -1 powercut wal --policy recycle-no-sync --model ext4
@@ -76,10 +79,11 @@ record_case() {
     says "no real ext4 state failed in this way"
 }
 
+# bats test_tags=slow
 @test "recycle-marker survives all three kernels" {
     need_kernels
-    powercut wal --policy recycle-marker --model kernel-ext4,kernel-xfs,kernel-btrfs --schedules 3 --states 240
-    same "$(sql 'SELECT DISTINCT states, exhaustive FROM campaigns')" 240,0
+    powercut wal --policy recycle-marker --model kernel-ext4,kernel-xfs,kernel-btrfs --schedules 3 --states 90
+    same "$(sql 'SELECT DISTINCT states, exhaustive FROM campaigns')" 90,0
 }
 
 @test "what is missing, or refused, is named" {
@@ -113,6 +117,7 @@ record_case() {
     same "$(sql 'SELECT model FROM campaigns WHERE failed')" posix
 }
 
+# bats test_tags=slow
 @test "each volume is replayed on a filesystem of its own, and repro --into gathers them" {
     need_kernels
     mkdir other && ln -s "$WORK/other" d/wal

@@ -90,6 +90,7 @@ edit_control() {
         --max-block-bytes 5kB --range-max-bytes 1kB)" 5
 }
 
+# bats test_tags=slow
 @test "creation, splits, a reopen and merges survive power cuts" {
     run -0 powercut run d --model posix,strict --states 500 --check 'powercut kv d/store --verify' -- sh -ec "
         powercut kv d/store ${SMALL[*]} --max-ops 150 --range-max-bytes 16kB --format json >first

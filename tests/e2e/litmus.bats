@@ -10,6 +10,7 @@ states_shown() {
         jq -j '.[] | .model + "\t" + .output' | sort -u
 }
 
+# bats test_tags=slow
 @test "posix allows every state that a real filesystem was seen in" {
     for case in "$SOURCE"/tests/litmus/*.litmus; do
         states_shown "$case" posix | cut -f2 >allowed

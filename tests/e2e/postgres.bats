@@ -22,6 +22,7 @@ findings() {
     says confirmed
 }
 
+# bats test_tags=slow
 @test "cleanups and updates pass, whatever the environment says of other servers" {
     need PostgreSQL find_postgres
     PGHOSTADDR=127.0.0.1 PGPORT=1 powercut postgres --bindir "$BINDIR" --scenario remove,recycle,torn-pages --model posix,ext4 --states 40
@@ -29,6 +30,7 @@ findings() {
     same "$(sql 'SELECT sum(checker_runs) < sum(states) FROM campaigns')" 1
 }
 
+# bats test_tags=slow
 @test "full_page_writes=off fails in torn-pages, with the same verdicts when each is checked afresh" {
     need PostgreSQL find_postgres
     run -1 powercut postgres --scenario torn-pages --set full_page_writes=off --states 150
@@ -38,6 +40,7 @@ findings() {
     done
 }
 
+# bats test_tags=slow
 @test "fsync=off fails, in every way" {
     need PostgreSQL find_postgres
     run -1 powercut postgres --scenario torn-pages --set 'fsync = off' --states 150
@@ -47,6 +50,7 @@ findings() {
     says corrupt
 }
 
+# bats test_tags=slow
 @test "a retried fsync loses data with data_sync_retry=on, and not with it off" {
     need PostgreSQL find_postgres
     table='base/*/16???'
@@ -74,6 +78,7 @@ findings() {
     says "wal: remove recycle"
 }
 
+# bats test_tags=slow
 @test "with its renames stalled and a busy client, stock PostgreSQL shows lost-wal" {
     make_cluster "archive_mode = off"
     start_mount pg/data/pg_wal -o wal.trace --stall 'rename:0*:300ms'

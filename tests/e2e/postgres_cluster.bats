@@ -12,12 +12,14 @@ make_careless_build() {
         install /dev/stdin "$1/postgres"
 }
 
+# bats test_tags=slow
 @test "every scenario reaches its situation, and what it leaves is as promised" {
     need PostgreSQL find_postgres
     LIMIT=600 powercut postgres --states 1
     same "$(sql 'SELECT count(DISTINCT workload) FROM campaigns')" 27
 }
 
+# bats test_tags=slow
 @test "stock PostgreSQL does not start without an init fork, and a synchronous standby loses a commit" {
     need PostgreSQL find_postgres
     run -1 powercut postgres --scenario unlogged,standby-race --states 60
@@ -47,6 +49,7 @@ make_careless_build() {
     run -1 powercut repro "$(sql 'SELECT min(id) FROM findings' --db small.db)" --db small.db
 }
 
+# bats test_tags=slow
 @test "a finding that one build's sample missed is looked for there" {
     need PostgreSQL find_postgres
     make_careless_build careless '*/pg_xact/*'

@@ -107,6 +107,7 @@ plant() {
     same "$(sql "SELECT count(*) FROM outcomes WHERE verdict = 'fail' AND finding IS NULL")" 0
 }
 
+# bats test_tags=slow
 @test "a checker that hangs gets its whole timeout only a few times" {
     powercut record d -o t -- mkdir d/{1..4}
     run -1 powercut check t --jobs 1 --timeout 5s --check 'ls d; test -d d/1 -o ! -d d/4 || sleep 100'

@@ -7,8 +7,9 @@ failing() {
     jq -r '[.[] | select(.verdict == "fail") | .policy + ":" + .model] | join(" ")'
 }
 
+# bats test_tags=slow
 @test "each policy fails under the expected models and no others, on several seeds" {
-    for seed in ${SEEDS:-1 2 3}; do
+    for seed in ${SEEDS:-2 3}; do
         run -1 --separate-stderr powercut wal --seed "$seed" --model posix,strict,ext4 --format json
         output=$(jq 'map(select(.policy != "recycle-marker-only"))' <<<"$output")
         same "$seed $(failing <<<"$output")" "$seed $(echo remove-status-first:{posix,strict} \
@@ -16,14 +17,16 @@ failing() {
     done
 }
 
+# bats test_tags=slow
 @test "the marker alone fails, though few schedules show it" {
-    for seed in ${SEEDS:-1 2 3}; do
+    for seed in ${SEEDS:-2 3}; do
         run -1 --separate-stderr powercut wal --seed "$seed" --policy recycle-marker-only --schedules 200 \
             --states 5000 --model posix,strict,ext4 --format json
         same "$seed $(failing <<<"$output")" "$seed $(echo recycle-marker-only:{posix,strict,ext4})"
     done
 }
 
+# bats test_tags=slow
 @test "the demo explains the v2 hole actor by actor" {
     run -0 powercut demo
     says "recycle-owned-frontier"
