@@ -55,14 +55,16 @@ static char *main_sql(const PostgresPromises *promises, const char *per_database
         return g_strdup(format_1_sql);
     GString *sql = g_string_new(NULL);
     g_string_printf(sql, "%s\n%s\n%s\n", postgres_cluster_sql, reuse_ids_sql, per_database);
+    /* Only a prepared transaction can hold a lock here, and it would hold it for ever. */
     for (guint i = 0; i < promises->invariants->len; i++) {
         const char *query = promises->invariants->pdata[i];
         g_autofree char *encoded = g_base64_encode((const guchar *)query, strlen(query));
         g_string_append_printf(
             sql,
-            "DO $$ DECLARE holds boolean; BEGIN "
+            "DO $$ DECLARE holds boolean; BEGIN PERFORM set_config('lock_timeout', '100ms', true); "
             "EXECUTE convert_from(decode('%s', 'base64'), 'UTF8') INTO holds; "
-            "IF holds IS NOT TRUE THEN RAISE 'it is not true'; END IF; EXCEPTION WHEN OTHERS THEN "
+            "IF holds IS NOT TRUE THEN RAISE 'it is not true'; END IF; "
+            "EXCEPTION WHEN lock_not_available THEN NULL; WHEN OTHERS THEN "
             "RAISE INFO 'broken %u=%%', translate(SQLERRM, E'=\\n', '  '); END $$;\n\n",
             encoded, i);
     }

@@ -65,3 +65,13 @@ END
     run -2 powercut postgres --script bad.sql
     says "bad.sql:2: this is not true even now"
 }
+
+@test "what must always hold does not wait for a lock that a prepared transaction keeps" {
+    need PostgreSQL find_postgres
+    cat >locked.sql <<'END'
+CREATE TABLE t (n int PRIMARY KEY);
+-- powercut always SELECT count(*) = 0 FROM t
+BEGIN; ALTER TABLE t ADD c int; PREPARE TRANSACTION 'locks it';
+END
+    run -0 powercut postgres --script locked.sql --states 4
+}
