@@ -45,6 +45,7 @@ load common
     same "$(sql 'SELECT DISTINCT exhaustive FROM campaigns')" 1
 }
 
+# bats test_tags=slow
 @test "reuse saves runs and never changes a verdict or an output" {
     powercut record d -o t -- random_calls 5 150 d >/dev/null
     meddler='cat d/a d/d/a | cksum; ls d/e; stat -c "%s %Y %a" d/b; echo x >>d/c; cksum <d/c; rmdir d/d; true'

@@ -23,11 +23,13 @@ the headers of Linux 5.17 or later (FUSE_SUPER_MAGIC)'
     [[ $output != *apt-get* ]]
 }
 
+# bats test_tags=slow
 @test "configure refuses a 32-bit machine, and a big-endian one" {
     lacks $'a 64-bit machine (__int128)\na little-endian machine' \
         -U__SIZEOF_INT128__ -U__BYTE_ORDER__ -D__BYTE_ORDER__=__ORDER_BIG_ENDIAN__
 }
 
+# bats test_tags=slow
 @test "configure refuses a libxxhash without the header for dispatch, or without its functions" {
     need x86-64 test "$(uname -m)" = x86_64
     local lack='a libxxhash built for dispatch on x86-64 (xxh_x86dispatch.h)'
@@ -36,6 +38,7 @@ the headers of Linux 5.17 or later (FUSE_SUPER_MAGIC)'
     lacks "$lack"
 }
 
+# bats test_tags=slow
 @test "configure names the version that a library must have" {
     printf 'Name: fuse3\nDescription: too old\nVersion: 3.9.0\n' >fuse3.pc
     PKG_CONFIG_PATH=$WORK lacks 'fuse3 3.10 or later'

@@ -15,6 +15,7 @@ record_correct_updates() {
     powercut record d -o t -- sh -c 'for i in $(seq 10); do echo $i >d/tmp; sync d/tmp; mv d/tmp d/cur; sync d; done'
 }
 
+# bats test_tags=slow
 @test "every finding reproduces with its symptom, and every failing state lies under one with its own" {
     # Each names its complaint in the last word of its output, amid names and numbers.
     checkers=(

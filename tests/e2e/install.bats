@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 load common
 
+# bats test_tags=slow
 @test "make install gives a powercut that runs elsewhere, with its man page and completion" {
     make -C "$BUILD" --silent install DESTDIR="$WORK/root" prefix=/usr
     run -0 root/usr/bin/powercut --version
@@ -22,12 +23,14 @@ load common
     same "$(complete_words wal --policy recycle-m)" recycle-marker
 }
 
+# bats test_tags=slow
 @test "configure names the package of each missing library" {
     mkdir nothing
     PKG_CONFIG_LIBDIR=$WORK/nothing run -1 "$SOURCE/configure"
     says "apt-get install libfuse3-dev libglib2.0-dev"
 }
 
+# bats test_tags=slow
 @test "the recipe for GNU parallel checks the whole campaign" {
     need "GNU parallel" command -v parallel
     powercut record d -o t -- sh -c 'for i in 1 2 3 4; do echo $i >d/f$i; done'

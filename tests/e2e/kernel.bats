@@ -108,6 +108,7 @@ record_case() {
     same "$(ls tmp)" ""
 }
 
+# bats test_tags=slow
 @test "what sync_file_range wrote is durable after a later fsync on ext4, and on its replay, but not under posix" {
     need_kernels
     litmus setup "$SOURCE/bench/cases/writeback.litmus" d

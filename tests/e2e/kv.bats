@@ -98,6 +98,7 @@ edit_control() {
     same "$(jq -sc '[.[0].splits > 0, .[0].checkpoints > 0, .[1].merges > 0]' first second)" '[true,true,true]'
 }
 
+# bats test_tags=slow
 @test "so does a store that was killed and reopened, also by the pg_wal rules" {
     powercut record d -o kv.trace -- sh -c "
         powercut kv d ${SMALL[*]} --max-rate 1000 --range-max-bytes 32kB --duration 60s &

@@ -40,6 +40,7 @@ segments_that_went_by() {
     same "$(segments_that_went_by rename)" 1
 }
 
+# bats test_tags=slow
 @test "stock PostgreSQL without recycling: likewise" {
     stock_server_is_safe off
     same "$(segments_that_went_by unlink) $(segments_that_went_by rename)" "1 0"
@@ -75,6 +76,7 @@ race_is_found() {
     ((status == 1))
 }
 
+# bats test_tags=slow
 @test "under plain pgbench, a backend is seen to use a segment whose name is not yet durable" {
     make_cluster "archive_mode = off" "min_wal_size = 2MB" "max_wal_size = 4MB"
     start_server

@@ -7,6 +7,7 @@ findings() {
     sql 'SELECT DISTINCT workload, model, kind FROM findings JOIN campaigns ON campaigns.id = campaign ORDER BY 1, 2, 3'
 }
 
+# bats test_tags=slow
 @test "stock PostgreSQL loses a commit in recycle-race; it shrinks to the rename, and real ext4 confirms it" {
     need PostgreSQL find_postgres
     run -1 powercut postgres --model ext4 --scenario recycle-race --states 60
@@ -60,6 +61,7 @@ findings() {
     powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=off --states 100
 }
 
+# bats test_tags=slow
 @test "a scenario that does not reach its situation, or a bad setting, is an error" {
     need PostgreSQL find_postgres
     run -2 powercut postgres --scenario recycle --set wal_recycle=off
@@ -96,6 +98,7 @@ findings() {
     says lost-wal
 }
 
+# bats test_tags=slow
 @test "bench times real builds, in the same form" {
     need PostgreSQL find_postgres
     run -0 --separate-stderr powercut bench d --bindir "$BINDIR" --bindir "$BINDIR/" --files 2,1 --segment-size 1MB \

@@ -28,6 +28,7 @@ make_careless_build() {
     [[ $output =~ lost\ rename\ pg_wal/xlogtemp.*lost-commit ]]
 }
 
+# bats test_tags=slow
 @test "only what the baseline lacks is a failure, and the reports say so" {
     need PostgreSQL find_postgres
     make_careless_build careless '*/pg_xact/*'

@@ -7,6 +7,7 @@ acks() {
     sql "SELECT ack FROM operations WHERE op = 'ack' ORDER BY seq"
 }
 
+# bats test_tags=slow
 @test "a script runs as psql would run it, and raises no false alarm" {
     need PostgreSQL find_postgres
     printf '\xef\xbb\xbf-- a; comment\r\n' >my.sql
@@ -41,6 +42,7 @@ END
     same "$(acks | grep -c ^\"async)" 1
 }
 
+# bats test_tags=slow
 @test "what a script says must always hold is checked, and so is what it commits by halves" {
     need PostgreSQL find_postgres
     cat >always.sql <<'END'

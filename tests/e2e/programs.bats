@@ -17,19 +17,23 @@ gzip_file() {
     powercut run d --states all --check 'cmp d/f original || gzip -dc d/f.gz | cmp - original' -- gzip "$@" d/f
 }
 
+# bats test_tags=slow
 @test "sqlite3 in DELETE mode loses an acknowledged insert with synchronous=FULL" {
     run -1 sqlite_inserts DELETE FULL
     same "$(sql 'SELECT op, path FROM lost JOIN findings ON id = outcome')" unlink,db-journal
 }
 
+# bats test_tags=slow
 @test "sqlite3 in DELETE mode keeps it with synchronous=EXTRA" {
     sqlite_inserts DELETE EXTRA
 }
 
+# bats test_tags=slow
 @test "sqlite3 in WAL mode keeps it with synchronous=FULL" {
     sqlite_inserts WAL FULL
 }
 
+# bats test_tags=slow
 @test "gzip can lose both files" {
     run -1 gzip_file
     same "$(sql 'SELECT DISTINCT op FROM lost JOIN findings ON id = outcome ORDER BY op')" $'create\nwrite'

@@ -34,6 +34,7 @@ tells_apart() {
     run -1 powercut check t --check '! grep -qa N d/f || grep -qa V d/f'
 }
 
+# bats test_tags=slow
 @test "stores keep their place under mount, and in a recovery" {
     truncate -s 8192 d/f
     start_mount d -o t --discard
