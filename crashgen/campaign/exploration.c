@@ -166,7 +166,7 @@ static void submit(Exploration *self, Job job, const Verdict *known)
 
 /* Every shard makes the same choices, and checks those whose digest is its own. A state that leads
  * deeper is needed by all, and observed states differ from run to run. */
-static bool is_ours(const Exploration *self, const State *state)
+bool exploration_owns(const Exploration *self, const State *state)
 {
     const CampaignOptions *options = self->campaign->options;
     return self->goes_deeper || state->patch ||
@@ -225,7 +225,7 @@ static Offer offer_state(Exploration *self, State *offered, const Verdict *known
     self->room -= !is_variant && self->room != STATES_ALL;
     self->variants += is_variant && !has_lost_times;
     self->offers++;
-    if (is_ours(self, state))
+    if (exploration_owns(self, state))
         submit(self, (Job){.state = g_steal_pointer(&state)}, known);
     return is_extra ? OFFER_SEEN : OFFER_NEW;
 }

@@ -71,6 +71,8 @@ static inline bool exploration_is_of_workload(const Exploration *exploration)
     return !exploration->parent && !exploration->evaluator->plan->trace->killed_after;
 }
 
+/* Whether it is for this shard to check. */
+bool exploration_owns(const Exploration *self, const State *state);
 /* Shrinks the failures and sorts them into findings. */
 void exploration_group_failures(Exploration *exploration);
 void exploration_clear(Exploration *exploration);

@@ -17,6 +17,7 @@ typedef struct {
     State *state;
     OutcomeNumber outcome;
     char *filesystems;
+    bool stands_in; /* for a smaller one, which another shard has */
 } Example;
 
 typedef struct {
@@ -51,7 +52,7 @@ static void report(const Grouping *self, const Example *example, Confirmed confi
                                              .filesystems = example->filesystems,
                                              .noise = self->exploration->campaign->caution.noise,
                                              .confirmed = confirmed,
-                                             .rank = finding->rank});
+                                             .rank = finding->rank + example->stands_in});
 }
 
 static bool is_real(const Exploration *exploration, const State *state)
@@ -72,7 +73,7 @@ static char *find_filesystems(const Exploration *exploration, const State *state
 }
 
 /* Takes over the state. */
-static void adopt_example(Grouping *self, const Finding *finding, State *state)
+static void adopt_example(Grouping *self, const Finding *finding, State *state, bool stands_in)
 {
     const Exploration *exploration = self->exploration;
     Evaluator *evaluator = exploration->evaluator;
@@ -87,7 +88,7 @@ static void adopt_example(Grouping *self, const Finding *finding, State *state)
         campaign_enter(exploration->campaign, evaluator->plan->effects, state,
                        &evaluator_entry(evaluator, state)->verdict, exploration->parent);
     ARRAY_PUSH(self->examples, Example, .finding = finding, .state = state, .outcome = outcome,
-               .filesystems = find_filesystems(exploration, state));
+               .filesystems = find_filesystems(exploration, state), .stands_in = stands_in);
     report(self, &ARRAY_LAST(self->examples, Example),
            is_real(exploration, state) ? CONFIRMED_YES : CONFIRMED_UNTRIED);
 }
@@ -132,8 +133,15 @@ static void place_failure(Grouping *self, const CheckedState *failure)
         GError *error = NULL;
         finding = placer_place(&self->placer, state, &example, &error);
         campaign_fail(campaign, error);
+        /* Shards that check everything stay disjoint, so that their counts add up. */
+        const bool stands_in = example && campaign->options->states == STATES_ALL &&
+                               !exploration_owns(self->exploration, example);
+        if (stands_in) {
+            state_free(example);
+            example = g_steal_pointer(&state);
+        }
         if (example)
-            adopt_example(self, finding, example);
+            adopt_example(self, finding, example, stands_in);
     }
     if (finding)
         campaign->sink->file_under(campaign->sink, failure->outcome, finding->cause,
