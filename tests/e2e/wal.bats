@@ -9,12 +9,17 @@ failing() {
 
 # bats test_tags=slow
 @test "each policy fails under the expected models and no others, on several seeds" {
-    for seed in ${SEEDS:-2 3}; do
+    for seed in ${SEEDS:-1 2}; do
         run -1 --separate-stderr powercut wal --seed "$seed" --model posix,strict,ext4 --format json
         output=$(jq 'map(select(.policy != "recycle-marker-only"))' <<<"$output")
         same "$seed $(failing <<<"$output")" "$seed $(echo remove-status-first:{posix,strict} \
             recycle-{per-file,no-sync,unguarded}:{posix,strict,ext4} recycle-frontier:strict)"
     done
+}
+
+@test "in a rarer schedule the v2 hole opens on ext4 too" {
+    run -1 powercut wal --seed 3 --policy recycle-frontier --model ext4
+    same "$(sql 'SELECT DISTINCT kind FROM findings')" lost-wal
 }
 
 # bats test_tags=slow
