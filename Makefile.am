@@ -29,6 +29,7 @@ include crashgen/model/sources.am
 include crashgen/search/sources.am
 include crashgen/sandbox/sources.am
 include crashgen/subject/sources.am
+include crashgen/postgres/sources.am
 include crashgen/check/sources.am
 include crashgen/triage/sources.am
 include crashgen/kernel/sources.am

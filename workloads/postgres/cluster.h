@@ -1,7 +1,7 @@
 /* A throwaway PostgreSQL cluster and its server, which listens on a unix socket only. */
 #pragma once
 
-#include "crashgen/check/postgres_build.h"
+#include "crashgen/postgres/build.h"
 #include "fs/record/workload.h"
 #include "util/scratch.h"
 #include "workloads/postgres/sql.h"

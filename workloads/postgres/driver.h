@@ -1,8 +1,8 @@
-/* A client that drives a server, and acknowledges what it is promised, as postgres_promises.h lays
+/* A client that drives a server, and acknowledges what it is promised, as postgres/promises.h lays
  * down. Errors are sticky: after the first, calls do nothing. */
 #pragma once
 
-#include "crashgen/check/postgres_promises.h"
+#include "crashgen/postgres/promises.h"
 #include "workloads/postgres/observer.h"
 
 typedef struct {

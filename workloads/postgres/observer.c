@@ -1,6 +1,6 @@
 #include "workloads/postgres/observer.h"
 
-#include "crashgen/check/postgres_promises.h"
+#include "crashgen/postgres/promises.h"
 
 static void hear(void *observation, const PGresult *notice)
 {

@@ -1,4 +1,4 @@
-#include "crashgen/check/postgres_build.h"
+#include "crashgen/postgres/build.h"
 
 #include <glob.h>
 #include <pwd.h>

@@ -2,8 +2,8 @@
  * compared with the acks. Its argument is the bindir. Where both fail, the recovery names it. */
 #include "crashgen/check/registry.h"
 
-#include "crashgen/check/postgres_build.h"
-#include "crashgen/check/postgres_commands.h"
+#include "crashgen/postgres/build.h"
+#include "crashgen/postgres/commands.h"
 #include "util/scratch.h"
 #include "util/text.h"
 

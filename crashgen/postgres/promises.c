@@ -1,12 +1,12 @@
-#include "crashgen/check/postgres_promises.h"
+#include "crashgen/postgres/promises.h"
 
 #include <stdlib.h>
 
 #include "util/array.h"
 #include "util/embed.h"
 
-EMBED_TEXT(cluster_sql, "crashgen/check/postgres/cluster.sql");
-EMBED_TEXT(database_sql, "crashgen/check/postgres/database.sql");
+EMBED_TEXT(cluster_sql, "crashgen/postgres/cluster.sql");
+EMBED_TEXT(database_sql, "crashgen/postgres/database.sql");
 
 const char *const postgres_cluster_sql = cluster_sql, *const postgres_database_sql = database_sql;
 const char *const postgres_step_words[] = {[STEP_COMMIT] = "commit",

@@ -1,9 +1,9 @@
-#include "crashgen/check/postgres_commands.h"
+#include "crashgen/postgres/commands.h"
 
-#include "crashgen/check/postgres_build.h"
+#include "crashgen/postgres/build.h"
 #include "util/embed.h"
 
-EMBED_TEXT(soundness_sql, "crashgen/check/postgres/soundness.sql");
+EMBED_TEXT(soundness_sql, "crashgen/postgres/soundness.sql");
 
 /* Rows that reached the disk ahead of their WAL show only once their transaction's ID is reused. */
 static const char reuse_ids_sql[] =

@@ -2,7 +2,7 @@
  * acks, so one run serves for every state that gives it the same bytes. */
 #pragma once
 
-#include "crashgen/check/postgres_promises.h"
+#include "crashgen/postgres/promises.h"
 
 typedef enum {
     START_SINGLE,   /* single-user mode, which recovers and answers in one process */
