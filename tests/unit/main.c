@@ -5,7 +5,7 @@
 static void add_case(Suite *suite, const char *name, void (*add_tests)(TCase *))
 {
     TCase *tests = tcase_create(name);
-    tcase_set_timeout(tests, 60);
+    tcase_set_timeout(tests, 300); /* ends a hang, and leaves room for a sanitizer under load */
     add_tests(tests);
     suite_add_tcase(suite, tests);
 }

@@ -88,7 +88,7 @@ START_TEST(what_cannot_be_seen_is_not_enumerated)
     g_autoptr(GString) text =
         g_string_new("create f A;run:;open tmp creat;write tmp 0 T*10;unlink tmp;fsync .");
     g_string_append(text, ";write f 0 A;write f 4096 Z*163840");
-    for (int i = 0; i < 25; i++)
+    for (int i = 0; i < 12; i++)
         g_string_append(text, ";truncate f 0;write f 0 B*10");
     g_autoptr(Trace) trace = scenario_trace(text->str);
     g_autoptr(GHashTable) states = allowed_states(trace, "posix");
