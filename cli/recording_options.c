@@ -68,7 +68,7 @@ Recording *start_recording(const Invocation *invocation, RecordingFlags *flags, 
     options.other_directories = invocation->arguments + 1;
     options.holds_requests = !flags->no_holds;
     options.workload = label;
-    options.sees_sync = invocation->workload != NULL;
+    options.starts_workload = invocation->workload != NULL;
     /* A mount there may never answer, and until signals are caught they end that wait. */
     for (char **each = invocation->arguments; *each; each++)
         g_free(fs_resolve_mount_point(*each));

@@ -71,7 +71,7 @@ Trace *builtin_record(Builtin *builtin, const char *directory, const void *reque
                       GError **error)
 {
     const RecordingOptions options = {
-        .directory = directory, .workload = "", .discard = true, .sees_sync = true};
+        .directory = directory, .workload = "", .discard = true, .starts_workload = true};
     Recording *recording = recording_start(&options, error);
     if (!recording)
         return NULL;

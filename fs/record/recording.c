@@ -160,7 +160,7 @@ Recording *recording_start(const RecordingOptions *options, GError **error)
     *recording = (Recording){.directories = directories_new(),
                              .discard = options->discard,
                              .file.fd = -1,
-                             .watches_calls = options->sees_sync && call_watch_is_possible()};
+                             .watches_calls = options->starts_workload && call_watch_is_possible()};
     if (!open_directories(recording, options, error) || !create_trace(recording, options, error) ||
         !load_directories(recording, options, error) || !mark_and_mount(recording, error)) {
         recording_free(recording);

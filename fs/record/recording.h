@@ -14,8 +14,8 @@ typedef struct {
     bool discard;                /* leave the directories as they were */
     GArray *faults;              /* of Fault; may be NULL */
     bool notes_stacks;
-    bool holds_requests; /* to bring out races */
-    bool sees_sync;      /* everything that writes is started with workload_start */
+    bool holds_requests;  /* to bring out races */
+    bool starts_workload; /* everything that writes is started with workload_start */
 } RecordingOptions;
 
 typedef struct Recording Recording;

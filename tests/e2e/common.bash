@@ -57,6 +57,12 @@ is_mounted() {
     findmnt -rn -o TARGET | grep -qxF "$(realpath -sm "$1")"
 }
 
+# A filesystem of that size in small/. The file's stop_servers unmounts it.
+mount_small() {
+    need_root
+    mkdir small && mount -t tmpfs -o "size=$1" small small
+}
+
 start_mount() {
     "$BUILD/powercut" mount "$@" 3>&- &
     MOUNT_PID=$!

@@ -8,11 +8,6 @@ is_gone() {
 }
 
 # A small filesystem at ./small, until the test ends.
-mount_small() {
-    need_root
-    mkdir small && mount -t tmpfs -o "size=$1" small small
-}
-
 stop_servers() {
     if is_mounted "$WORK/small"; then umount "$WORK/small"; fi
 }

@@ -8,11 +8,6 @@ stop_servers() {
     for path in $(findmnt -rn -o TARGET,FSTYPE | awk -v work="$WORK" 'index($1, work) == 1 && $2 !~ /^fuse/ { print $1 }' | tac); do umount -l "$path"; done
 }
 
-mount_small() {
-    need_root
-    mkdir small && mount -t tmpfs -o "size=$1" small small
-}
-
 # kill_after SCRIPT ARGUMENTS...: records the script, and kills powercut once that is done.
 kill_after() {
     local script=$1

@@ -79,3 +79,16 @@ static inline uint64_t record_body_checksum(const RecordHeader *header, const Op
            3 * XXH3_64bits(op->new_name, header->new_name_size) +
            5 * XXH3_64bits(op->data, op->data ? op->length : 0);
 }
+
+static inline void record_seal(RecordHeader *header, const Op *op)
+{
+    header->body_checksum = record_body_checksum(header, op);
+    header->header_checksum = record_header_checksum(header);
+}
+
+/* With its header. */
+static inline uint64_t record_size(const RecordHeader *header)
+{
+    return sizeof *header + header->name_size + header->new_name_size +
+           (header->has_data ? header->length : 0);
+}

@@ -131,16 +131,14 @@ static int append_record(Writer *writer, unsigned kind, const Op *op)
         .length = op->length,
         .time = op->time,
     };
-    header.body_checksum = record_body_checksum(&header, op);
-    header.header_checksum = record_header_checksum(&header);
+    record_seal(&header, op);
     const struct iovec parts[] = {
         {&header, sizeof header},
         {(void *)op->name, header.name_size},
         {(void *)op->new_name, header.new_name_size},
         {(void *)op->data, op->data ? op->length : 0},
     };
-    if (writer->size + sizeof header + parts[1].iov_len + parts[2].iov_len + parts[3].iov_len >
-        writer->prepared)
+    if (writer->size + record_size(&header) > writer->prepared)
         return append(writer, parts, G_N_ELEMENTS(parts));
     store(writer, parts, G_N_ELEMENTS(parts));
     return 0;

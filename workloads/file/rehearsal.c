@@ -58,7 +58,7 @@ static GArray *record_steps(const TargetFile *file, RecordingOptions options,
     progress_say("%s: recording", file->name);
     options.workload = file->name;
     options.discard = true;
-    options.sees_sync = true;
+    options.starts_workload = true;
     Recording *recording = recording_start(&options, error);
     if (!recording)
         return NULL;

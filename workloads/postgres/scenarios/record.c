@@ -162,7 +162,7 @@ static Trace *record_stage(const Stage *stage, RecordingOptions options, GError 
     char *volumes[] = {wal, space, NULL};
     options.other_directories = scenario->has_volumes ? volumes : NULL;
     options.workload = scenario->name;
-    options.discard = options.sees_sync = true;
+    options.discard = options.starts_workload = true;
     options.holds_requests = false; /* a race by chance would be new against any baseline */
     Driver driver = {.recorded = stage->recorded,
                      .served = stage->primary ?: stage->recorded,
