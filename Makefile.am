@@ -28,6 +28,7 @@ include fs/record/sources.am
 include crashgen/model/sources.am
 include crashgen/search/sources.am
 include crashgen/sandbox/sources.am
+include crashgen/reads/sources.am
 include crashgen/subject/sources.am
 include crashgen/postgres/sources.am
 include crashgen/check/sources.am

@@ -72,13 +72,23 @@ static Completeness affordable_losses(Exploration *self, uint64_t *cost)
     return 1;
 }
 
+/* The checker has answered for every digest. If it learnt no time in doing so, each of their
+ * variants would have given it the same, and none need be built. */
+static bool variants_can_differ(const Exploration *self)
+{
+    const Checker *checker = self->evaluator->checker;
+    const bool has_seen_all_runs =
+        exploration_is_of_workload(self) && !self->campaign->sink->earlier_outcomes;
+    return has_seen_all_runs ? checker_has_read_times(checker) : checker->reads_times;
+}
+
 /* For `losses`, or with COMPLETE_TO_ALL for every state. A lost time counts as one loss. */
 static bool sweep_variants(Exploration *self, Completeness losses)
 {
     Search *search = &self->request.search;
     if (!exploration_settle(self))
         return false;
-    if (!self->evaluator->checker->reads_times)
+    if (!variants_can_differ(self))
         return true;
     const Search before = *search;
     self->takes_all_variants = search->tells_times_apart = true;

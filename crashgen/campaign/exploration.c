@@ -14,22 +14,12 @@
 #include "util/interrupt.h"
 
 enum {
-    QUEUED_PER_JOB = 4,
     /* The first failure of this many symptoms is repeated at once, so that little is lost if the
      * campaign has to start again. */
     EARLY_REPEATS = 3,
     STATES_PER_SAMPLED_VARIANT = 8,
     PARTS_OF_TIME = 4, /* of which one is left for shrinking, once a state has failed */
 };
-
-typedef struct {
-    State *state;
-    uint64_t order;
-    Verdict verdict;
-    bool is_checked;
-    bool is_resumed; /* it is an outcome already, and is checked to find its cause */
-    GError *error;
-} Job;
 
 State *checked_state_build(const CheckedState *checked, const Effects *effects, Cursor *cursor)
 {
@@ -57,18 +47,9 @@ static bool is_out_of_time(const Exploration *self)
     return g_get_monotonic_time() > self->deadline - for_shrinking;
 }
 
-static void check_job(const Exploration *self, Job *job)
+static bool may_start_job(void *self)
 {
-    Checker *checker = self->evaluator->checker;
-    job->is_checked =
-        !interrupt_signal() && !is_out_of_time(self) &&
-        checker->check(checker, job->state, CHECK_MAY_REUSE, &job->verdict, &job->error);
-}
-
-static void work(void *job, void *self)
-{
-    check_job(self, job);
-    g_async_queue_push(((Exploration *)self)->finished, job);
+    return !interrupt_signal() && !is_out_of_time(self);
 }
 
 static void record_verdict(Exploration *self, Job *job)
@@ -114,20 +95,18 @@ static void retire(Exploration *self, Job *job)
     state_free(job->state);
 }
 
-static void drain_to(Exploration *self, guint in_flight)
+static void drain_until(Exploration *self, bool (*is_done)(const Workers *workers))
 {
-    for (; self->in_flight > in_flight; campaign_tick(self->campaign, self->evaluator)) {
-        g_autofree Job *job = g_async_queue_timeout_pop(self->finished, CAMPAIGN_TICK);
-        if (job) {
-            self->in_flight--;
-            retire(self, job);
-        }
+    for (; !is_done(self->workers); campaign_tick(self->campaign, self->evaluator)) {
+        Job job;
+        if (workers_take(self->workers, CAMPAIGN_TICK, &job))
+            retire(self, &job);
     }
 }
 
 bool exploration_settle(Exploration *self)
 {
-    drain_to(self, 0);
+    drain_until(self, workers_are_idle);
     return !self->has_gaps;
 }
 
@@ -135,7 +114,7 @@ static void repeat_early_failures(Exploration *self)
 {
     if (!self->to_repeat->len)
         return;
-    drain_to(self, 0);
+    drain_until(self, workers_are_idle);
     ARRAY_EACH (const guint, index, self->to_repeat) {
         g_autoptr(State) state =
             checked_state_build(&g_array_index(self->failing, CheckedState, *index),
@@ -153,12 +132,9 @@ static void submit(Exploration *self, Job job, const Verdict *known)
         job.verdict = verdict_copy(known);
         job.is_checked = true;
         retire(self, &job);
-    } else if (self->workers) {
-        self->in_flight++;
-        g_thread_pool_push(self->workers, g_memdup2(&job, sizeof job), NULL);
-        drain_to(self, QUEUED_PER_JOB * self->campaign->caution.jobs);
+    } else if (workers_give(self->workers, &job)) {
+        drain_until(self, workers_have_room);
     } else {
-        check_job(self, &job);
         retire(self, &job);
     }
     repeat_early_failures(self);
@@ -217,7 +193,7 @@ static Offer offer_state(Exploration *self, State *offered, const Verdict *known
     /* A state must have its verdict before it is checked with lost times, or those get the blame.
      */
     if (is_extra && has_lost_times && !self->was_losing_times)
-        drain_to(self, 0);
+        drain_until(self, workers_are_idle);
     self->was_losing_times = has_lost_times;
     evaluator_entry(self->evaluator, state)->is_taken = true;
     g_hash_table_add(campaign->digests, hash_key(state->digest));
@@ -281,7 +257,6 @@ void exploration_run(Exploration *self, const Verdict *final)
     const Trace *trace = self->evaluator->plan->trace;
     const Seq last = trace->last;
     const bool is_first = exploration_is_of_workload(self);
-    g_autoptr(GAsyncQueue) finished = self->finished = g_async_queue_new();
     g_autoptr(GArray) to_repeat = self->to_repeat = ARRAY_NEW(guint);
     g_autoptr(GHashTable) resumed = self->resumed = hash_table_new(NULL);
     self->started = g_get_monotonic_time();
@@ -303,8 +278,8 @@ void exploration_run(Exploration *self, const Verdict *final)
     };
     self->evaluator->deadline = campaign->progress.deadline;
     self->evaluator->first_cut = is_first ? options->first_cut : 0;
-    if (!self->evaluator->checker->is_quick)
-        self->workers = g_thread_pool_new(work, self, (gint)campaign->caution.jobs, true, NULL);
+    self->workers =
+        workers_new(self->evaluator->checker, campaign->caution.jobs, may_start_job, self);
     g_autoptr(GPtrArray) unplaced = exploration_resume(self);
     for (guint i = 0; i < unplaced->len && !campaign_is_over(campaign); i++)
         submit(self, (Job){.state = state_fork(unplaced->pdata[i]), .is_resumed = true}, NULL);
@@ -314,10 +289,9 @@ void exploration_run(Exploration *self, const Verdict *final)
                                   ARRAY_NEW(Loss)),
                         final);
     campaign_limit(campaign, exploration_cover(self));
-    drain_to(self, 0);
+    drain_until(self, workers_are_idle);
     repeat_early_failures(self);
-    if (self->workers)
-        g_thread_pool_free(self->workers, false, true);
+    g_clear_pointer(&self->workers, workers_free);
     g_array_sort(self->failing, smallest_first);
     g_array_sort(self->passing, smallest_first);
 }

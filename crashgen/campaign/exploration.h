@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "crashgen/campaign/context.h"
+#include "crashgen/campaign/workers.h"
 
 /* Kept small until the search is over. */
 typedef struct {
@@ -37,9 +38,7 @@ typedef struct {
 
     /* Private. */
     SourceRequest request;
-    GThreadPool *workers;
-    GAsyncQueue *finished;
-    guint in_flight;
+    Workers *workers;
     uint64_t offers, variants; /* taken up so far; the second differ from others only in times */
     bool takes_all_variants, was_losing_times;
     bool has_gaps; /* a state was taken up and not checked */

@@ -69,6 +69,10 @@ struct Checker {
     /* Runs once more, and gives what it wrote as a trace that goes on from the state. May be NULL.
      */
     Trace *(*record)(Checker *checker, const State *state, GError **error);
+    /* Equal for states that one run is likely to answer for; 0 for none. May be NULL. */
+    Hash (*family)(Checker *checker, const State *state);
+    /* False if no run so far has learnt a time that its trace changes. May be NULL. */
+    bool (*has_read_times)(const Checker *checker);
     void (*free)(Checker *checker);
     bool is_quick;    /* a pure function, cheaper than handing the state to another thread */
     bool reads_times; /* so states that differ only in their times may get different verdicts */
@@ -83,6 +87,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Checker, checker_free)
 static inline Hash checker_promises(const Checker *checker, Seq cut)
 {
     return checker->promises ? checker->promises(checker, cut) : 0;
+}
+
+static inline Hash checker_family(Checker *checker, const State *state)
+{
+    return checker->family ? checker->family(checker, state) : 0;
+}
+
+static inline bool checker_has_read_times(const Checker *checker)
+{
+    return checker->reads_times && (!checker->has_read_times || checker->has_read_times(checker));
 }
 
 static inline bool checker_validate(const Checker *checker, GError **error)

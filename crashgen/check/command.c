@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "crashgen/check/reuse.h"
+#include "crashgen/reads/log.h"
 #include "crashgen/sandbox/sandbox.h"
 #include "util/process.h"
 #include "util/text.h"
@@ -20,7 +21,8 @@ typedef struct {
     const Trace *trace;
     GTimeSpan timeout;
     GAsyncQueue *idle; /* of Sandbox; there come to be as many as threads */
-    Reuse *reuse;
+    Reuse *reuse;      /* these two are NULL if it never reuses */
+    ReadWatch *watch;
     bool is_recorded;
     bool shares_network;
     bool hurries;
@@ -88,8 +90,14 @@ static void observe(void *context, const Read *read)
         read_log_add(observer->log, read);
 }
 
-/* The sandbox that it ran in, which the caller gives back to `idle`; NULL on an error. */
-static Sandbox *run_on(CommandChecker *self, const Tree *tree, GTimeSpan allowed, ReadLog *log,
+static bool withholds(void *observer, const Read *read)
+{
+    return read_log_withholds(((const Observer *)observer)->log, read);
+}
+
+/* The sandbox that it ran in, which the caller gives back to `idle`; NULL on an error. `reads` may
+ * be NULL. */
+static Sandbox *run_on(CommandChecker *self, const Tree *tree, GTimeSpan allowed, ReadLog **reads,
                        SandboxRun *run, GError **error)
 {
     const SandboxOptions options = {.directory = self->directory,
@@ -99,8 +107,15 @@ static Sandbox *run_on(CommandChecker *self, const Tree *tree, GTimeSpan allowed
                                     .is_recorded = self->is_recorded,
                                     .shares_network = self->shares_network};
     Sandbox *sandbox = g_async_queue_try_pop(self->idle) ?: sandbox_new(&options, error);
-    if (sandbox && !sandbox_run(sandbox, tree, allowed, observe,
-                                &(Observer){.checker = self, .log = log}, run, error))
+    if (!sandbox)
+        return NULL;
+    Observer observer = {.checker = self};
+    if (reads)
+        observer.log = *reads =
+            read_log_new(self->watch, tree, sandbox_checks_permissions(sandbox));
+    const Onlooker onlooker = {
+        .observe = observe, .withholds = reads ? withholds : NULL, .context = &observer};
+    if (!sandbox_run(sandbox, tree, allowed, onlooker, run, error))
         g_clear_pointer(&sandbox, sandbox_free);
     return sandbox;
 }
@@ -112,11 +127,11 @@ static bool check(Checker *checker, const State *state, Freshness freshness, Ver
     Reuse *reuse = freshness == CHECK_MAY_REUSE ? self->reuse : NULL;
     if (reuse && reuse_find(reuse, &state->tree, verdict))
         return true;
-    g_autoptr(ReadLog) log = reuse ? read_log_new(reuse, &state->tree) : NULL;
+    g_autoptr(ReadLog) log = NULL;
     SandboxRun run;
     const GTimeSpan allowed = time_allowed(self, freshness);
     const int64_t started = g_get_monotonic_time();
-    Sandbox *sandbox = run_on(self, &state->tree, allowed, log, &run, error);
+    Sandbox *sandbox = run_on(self, &state->tree, allowed, reuse ? &log : NULL, &run, error);
     if (!sandbox)
         return false;
     note_duration(self, &run, g_get_monotonic_time() - started);
@@ -124,9 +139,22 @@ static bool check(Checker *checker, const State *state, Freshness freshness, Ver
     if (run.has_looked)
         self->has_looked = true;
     *verdict = verdict_of(self, &run, allowed);
-    if (log && !run.has_timed_out) /* it might have gone on to read more */
-        reuse_add(reuse, log, verdict);
+    const GArray *reads = log ? read_log_finish(log) : NULL;
+    if (reads && !run.has_timed_out) /* it might have gone on to read more */
+        reuse_add(reuse, &state->tree, reads, verdict);
     return true;
+}
+
+static Hash family(Checker *checker, const State *state)
+{
+    Reuse *reuse = ((CommandChecker *)checker)->reuse;
+    return reuse ? reuse_family(reuse, &state->tree) : 0;
+}
+
+static bool has_read_times(const Checker *checker)
+{
+    const CommandChecker *self = (const CommandChecker *)checker;
+    return !self->watch || read_watch_has_seen_times(self->watch);
 }
 
 static Trace *record(Checker *checker, const State *state, GError **error)
@@ -161,6 +189,7 @@ static void command_checker_free(Checker *checker)
     CommandChecker *self = (CommandChecker *)checker;
     g_async_queue_unref(self->idle);
     g_clear_pointer(&self->reuse, reuse_free);
+    g_clear_pointer(&self->watch, read_watch_free);
     g_free(self->command);
     g_free(self->directory);
     g_free(self);
@@ -173,6 +202,8 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
         .checker = {.check = check,
                     .validate = validate,
                     .record = record,
+                    .family = family,
+                    .has_read_times = has_read_times,
                     .free = command_checker_free,
                     .reads_times = !spec->ignores_times},
         .command = g_strdup(spec->argument ?: ""),
@@ -184,7 +215,9 @@ Checker *command_checker_new(const CheckerSpec *spec, const Plan *plan, GError *
         .is_recorded = spec->is_recorded,
         .shares_network = spec->shares_network,
         .idle = g_async_queue_new_full((GDestroyNotify)sandbox_free),
-        .reuse = spec->never_reuses ? NULL : reuse_new(spec->ignores_times),
+        .reuse =
+            spec->never_reuses ? NULL : reuse_new(trace_start(plan->trace), spec->ignores_times),
+        .watch = spec->never_reuses ? NULL : read_watch_new(plan->trace, spec->ignores_times),
     };
     return &self->checker;
 }

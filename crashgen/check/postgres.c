@@ -174,6 +174,14 @@ static bool check(Checker *checker, const State *state, Freshness freshness, Ver
     return true;
 }
 
+static Hash family(Checker *checker, const State *state)
+{
+    const PostgresChecker *self = (PostgresChecker *)checker;
+    g_auto(Tree) tree = tree_fork(&state->tree);
+    make_startable(self, &tree);
+    return checker_family(self->starts[START_SINGLE], &(State){.tree = tree});
+}
+
 static Trace *record(Checker *checker, const State *state, GError **error)
 {
     Checker *server = ((PostgresChecker *)checker)->starts[START_RECORDED];
@@ -244,6 +252,7 @@ Checker *postgres_checker_new(const CheckerSpec *spec, const Plan *plan, GError 
     *self = (PostgresChecker){.checker = {.check = check,
                                           .promises = promises_at,
                                           .record = record,
+                                          .family = family,
                                           .free = postgres_checker_free},
                               .trace = plan->trace,
                               .user = server_user(),

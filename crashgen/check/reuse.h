@@ -3,19 +3,16 @@
 #pragma once
 
 #include "crashgen/check/checker.h"
-#include "fs/fuse/fs.h"
 
 typedef struct Reuse Reuse;
-typedef struct ReadLog ReadLog;
 
-Reuse *reuse_new(bool ignores_times);
+/* The states have much in common with `usual`, which must outlive it. */
+Reuse *reuse_new(const Tree *usual, bool ignores_times);
 void reuse_free(Reuse *reuse);
 
 bool reuse_find(Reuse *reuse, const Tree *tree, Verdict *verdict);
-void reuse_add(Reuse *reuse, const ReadLog *log, const Verdict *verdict);
-
-/* Of one run, on `tree` as it was before the checker wrote to it. */
-ReadLog *read_log_new(const Reuse *reuse, const Tree *tree);
-void read_log_free(ReadLog *log);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReadLog, read_log_free)
-ReadObserver read_log_add;
+/* Equal for trees that part from all earlier runs at the same read, with the same answer. 0 if the
+ * verdict is known. */
+Hash reuse_family(Reuse *reuse, const Tree *tree);
+/* `reads` has the Reads of a run on that tree. */
+void reuse_add(Reuse *reuse, const Tree *tree, const GArray *reads, const Verdict *verdict);

@@ -163,6 +163,16 @@ static bool validate(const Checker *checker, GError **error)
     return checker_validate(((const TargetChecker *)checker)->examiner, error);
 }
 
+static Hash family(Checker *checker, const State *state)
+{
+    return checker_family(((TargetChecker *)checker)->examiner, state);
+}
+
+static bool has_read_times(const Checker *checker)
+{
+    return checker_has_read_times(((const TargetChecker *)checker)->examiner);
+}
+
 static Trace *record(Checker *checker, const State *state, GError **error)
 {
     Checker *examiner = ((TargetChecker *)checker)->examiner;
@@ -193,6 +203,8 @@ Checker *target_checker_new(const CheckerSpec *spec, const Plan *plan, GError **
     *self = (TargetChecker){.checker = {.check = check,
                                         .validate = validate,
                                         .record = record,
+                                        .family = family,
+                                        .has_read_times = has_read_times,
                                         .free = target_checker_free,
                                         .reads_times = examiner->reads_times},
                             .subject = g_steal_pointer(&subject),

@@ -23,6 +23,13 @@ typedef struct {
     bool knows_one_user; /* no other user or group exists in its user namespace */
 } Launcher;
 
+/* Whether the kernel does, in the directories. A real root has its rights anyway, and may drop
+ * them. */
+static inline bool launcher_checks_permissions(bool has_roots_rights, bool knows_one_user)
+{
+    return !has_roots_rights || !knows_one_user;
+}
+
 #define LAUNCHER_NONE ((Launcher){.pid = -1, .socket = -1, .output = -1})
 
 /* `devices` gets a /dev/fuse to serve for each directory, and one more for OUTSIDE_PATH. Those that

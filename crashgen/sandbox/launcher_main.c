@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "crashgen/sandbox/isolation.h"
+#include "crashgen/sandbox/launcher.h"
 #include "crashgen/sandbox/mount_point.h"
 #include "crashgen/sandbox/network.h"
 #include "crashgen/sandbox/protocol.h"
@@ -89,8 +90,8 @@ static bool mount_fuse(const char *path, bool checks_permissions, GError **error
 
 static bool mount_all(Setup *setup, GError **error)
 {
-    /* A real root has its rights anyway, and may drop them. */
-    const bool checks_permissions = !setup->has_roots_rights || !isolation_knows_one_user();
+    const bool checks_permissions =
+        launcher_checks_permissions(setup->has_roots_rights, isolation_knows_one_user());
     for (char **directory = setup->directories; *directory; directory++) {
         if (path_is_within(SHARED_MEMORY_PATH, *directory))
             return fail(error, "cannot show a crash state at %s (--dir chooses another place)",

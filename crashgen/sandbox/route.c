@@ -13,6 +13,7 @@ typedef struct {
 char *region_read_link(const Region *region, Ino link)
 {
     const Inode *inode = tree_inode(region->tree, link);
+    region->observe(region->context, &(Read){.kind = READ_SIZE, .ino = link});
     region->observe(region->context,
                     &(Read){.kind = READ_DATA, .ino = link, .range = {.to = inode->size}});
     return inode_text(inode);

@@ -31,8 +31,7 @@ struct Sandbox {
     CallWatch *watch;
     /* Of the run under way. */
     SandboxRun *run;
-    ReadObserver *observe;
-    void *observer;
+    Onlooker onlooker;
 };
 
 static void on_read_of_state(void *context, const Read *read)
@@ -44,8 +43,17 @@ static void on_read_of_state(void *context, const Read *read)
     if ((read->kind == READ_ENTRY || read->kind == READ_LISTING) &&
         read->pid != (uint32_t)sandbox->launcher.pid)
         sandbox->run->has_looked = true;
-    if (sandbox->observe)
-        sandbox->observe(sandbox->observer, read);
+    sandbox->onlooker.observe(sandbox->onlooker.context, read);
+}
+
+static bool withholds(void *context, const Read *read)
+{
+    const Store *store = context;
+    const Sandbox *sandbox = store->sandbox;
+    if (store != &sandbox->state || !sandbox->run || !sandbox->onlooker.withholds)
+        return false;
+    return (read->kind == READ_STATUS && read->pid == (uint32_t)sandbox->launcher.pid) ||
+           sandbox->onlooker.withholds(sandbox->onlooker.context, read);
 }
 
 static void on_read_of_copy(void *context, const Read *read)
@@ -82,6 +90,7 @@ static bool serve_device(Store *store, Ino root, Fd *device, GError **error)
     fs_set_hooks(fs,
                  (FsHooks){
                      .observe = store->region->observe,
+                     .withholds = withholds,
                      .amend_status = store->sandbox->launcher.knows_one_user ? show_as_own : NULL,
                      .read_link = on_read_link,
                      .defer = defer,
@@ -345,8 +354,14 @@ static bool renew_copy(Sandbox *sandbox, GError **error)
     return true;
 }
 
-bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObserver *observe,
-                 void *observer, SandboxRun *run, GError **error)
+bool sandbox_checks_permissions(const Sandbox *sandbox)
+{
+    return launcher_checks_permissions(sandbox->state.rights.uid == 0,
+                                       sandbox->launcher.knows_one_user);
+}
+
+bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, Onlooker onlooker,
+                 SandboxRun *run, GError **error)
 {
     if (!fs_switch_tree(sandbox->state.mounts, sandbox->state.count, tree, error) ||
         !renew_copy(sandbox, error))
@@ -355,8 +370,7 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObse
         recorder_restart(sandbox->recorder);
     *run = (SandboxRun){.output = g_string_new(NULL)};
     sandbox->run = run;
-    sandbox->observe = observe;
-    sandbox->observer = observer;
+    sandbox->onlooker = onlooker;
     links_begin_run(sandbox->links);
     launcher_run(&sandbox->launcher);
     const bool ok = serve_until_end(sandbox, timeout, error) && finish_run(sandbox, error);

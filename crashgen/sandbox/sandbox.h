@@ -27,10 +27,19 @@ typedef struct {
 Sandbox *sandbox_new(const SandboxOptions *options, GError **error);
 void sandbox_free(Sandbox *sandbox);
 
-/* `observe` hears of everything that the command reads. An interrupt is an error. After an
- * error the sandbox can only be freed. */
-bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, ReadObserver *observe,
-                 void *observer, SandboxRun *run, GError **error);
+/* Whether the kernel then asks for a directory's status before each lookup in it, unless it has
+ * kept that. */
+bool sandbox_checks_permissions(const Sandbox *sandbox);
+
+typedef struct {
+    ReadObserver *observe;     /* hears of everything that the command reads */
+    ReadWithholder *withholds; /* may be NULL */
+    void *context;
+} Onlooker;
+
+/* An interrupt is an error. After an error the sandbox can only be freed. */
+bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, Onlooker onlooker,
+                 SandboxRun *run, GError **error);
 
 /* The trace of the last run, which was on `tree`. `identity` tells that tree from others. */
 Trace *sandbox_trace(Sandbox *sandbox, const Tree *tree, const char *identity, GError **error);

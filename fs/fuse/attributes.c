@@ -42,7 +42,9 @@ static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
     /* Until the canary is open, each walk must come by us, to wait with no lock held. */
     const bool is_starting =
         fs_of(request)->hooks.canary_written && !fs_of(request)->has_shown_canary;
-    fuse_reply_attr(request, &status, is_starting ? 0 : CACHE_SECONDS);
+    const bool may_keep =
+        observe_or_withhold(request, (Read){.kind = READ_STATUS, .ino = ino_of(request, node)});
+    fuse_reply_attr(request, &status, may_keep && !is_starting ? CACHE_SECONDS : 0);
 }
 
 /* Only a mount without default_permissions asks, and there everyone has root's rights. */
@@ -81,6 +83,9 @@ static int change_attributes(fuse_req_t request, Ino ino, Inode old, const struc
     if (changes & FUSE_SET_ATTR_SIZE)
         refusal = commit(
             request, (Op){.kind = OP_TRUNCATE, .ino = ino, .length = (uint64_t)wanted->st_size});
+    if (!refusal && changes & FUSE_SET_ATTR_SIZE)
+        observe(request,
+                (Read){.kind = READ_TRUNCATED, .ino = ino, .range.to = (uint64_t)wanted->st_size});
     if (!refusal && changes & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID))
         refusal =
             commit(request, (Op){.kind = OP_CHOWN,

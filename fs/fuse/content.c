@@ -15,6 +15,13 @@ static void on_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *
         fuse_reply_err(request, ENOSYS);
 }
 
+/* A program waits for one page at a time, unless it bypasses the cache. When readahead fails, the
+ * kernel tells nobody, and asks again for each page that is wanted. */
+static bool is_readahead(size_t size, const struct fuse_file_info *file)
+{
+    return file && !(file->flags & O_DIRECT) && size > (size_t)getpagesize();
+}
+
 static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
                     struct fuse_file_info *file)
 {
@@ -23,7 +30,13 @@ static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offs
         return;
     const Range range = {MIN((uint64_t)offset, inode->size),
                          MIN((uint64_t)offset + MIN(size, (size_t)MAX_WRITE), inode->size)};
-    observe(request, (Read){.kind = READ_DATA, .ino = ino_of(request, node), .range = range});
+    const Read read = {.kind = READ_DATA, .ino = ino_of(request, node), .range = range};
+    if (!is_readahead(size, file)) {
+        observe(request, read);
+    } else if (!observe_or_withhold(request, read)) {
+        fuse_reply_err(request, EIO);
+        return;
+    }
     const uint8_t *bytes = extents_view(inode->content, range, fs_of(request)->buffer);
     fuse_reply_buf(request, (const char *)bytes, range.to - range.from);
 }

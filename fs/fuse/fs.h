@@ -6,17 +6,30 @@
 #include "fs/fuse/backend.h"
 
 /* Something that a program learnt about the tree. */
-typedef enum { READ_ATTRIBUTES, READ_ENTRY, READ_LISTING, READ_DATA } ReadKind;
+typedef enum {
+    READ_ATTRIBUTES, /* the mode, the owner and the extended ones */
+    READ_SIZE,
+    READ_STATUS,    /* the rest of what stat gives, and the size */
+    READ_TRUNCATED, /* nothing, but the program has dropped all bytes after `range` */
+    READ_REMNANT,   /* what of the status outlasts a truncation to nothing */
+    READ_ENTRY,
+    READ_LISTING,
+    READ_DATA,
+} ReadKind;
 
 typedef struct {
     ReadKind kind;
     Ino ino;
     uint32_t pid;
-    Range range;      /* of READ_DATA */
+    Range range;      /* of READ_DATA and READ_TRUNCATED */
     const char *name; /* of READ_ENTRY; valid during the call only */
+    bool is_of_entry; /* of READ_STATUS: it comes along with a name */
 } Read;
 
 typedef void ReadObserver(void *context, const Read *read);
+/* Is asked about readahead and READ_STATUS, which the kernel fetches in case a program wants them.
+ * If true, no program learns them without a further request, and they are not observed now. */
+typedef bool ReadWithholder(void *context, const Read *read);
 
 typedef struct Fs Fs;
 
@@ -63,6 +76,7 @@ enum { CONGESTION_THRESHOLD = 32 };
 typedef struct {
     /* Hears of every read before it is answered, and may still add entries to the tree. */
     ReadObserver *observe;
+    ReadWithholder *withholds;
     void (*amend_status)(void *context, struct stat *status);
     /* Is asked each time that a link is read or followed, and answers with reply_send_link. */
     void (*read_link)(void *context, Ino ino, uint32_t pid, Reply *reply);

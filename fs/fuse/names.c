@@ -19,6 +19,10 @@ static struct fuse_entry_param entry_of(fuse_req_t request, Ino ino)
     if (ino) {
         entry.ino = (fuse_ino_t)fs_of(request)->epoch << 32 | ino;
         entry.attr = stat_of(request, ino);
+        /* The name expires too, or AT_STATX_DONT_SYNC would find the status with no request. */
+        if (!observe_or_withhold(request,
+                                 (Read){.kind = READ_STATUS, .ino = ino, .is_of_entry = true}))
+            entry.attr_timeout = entry.entry_timeout = 0;
     }
     return entry;
 }

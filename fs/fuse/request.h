@@ -78,6 +78,17 @@ static inline void observe(fuse_req_t request, Read read)
         fs->hooks.observe(fs->hooks.context, &read);
 }
 
+/* Observes the read unless it is withheld. */
+static inline bool observe_or_withhold(fuse_req_t request, Read read)
+{
+    const FsHooks *hooks = &fs_of(request)->hooks;
+    read.pid = pid_of(request);
+    if (hooks->withholds && hooks->withholds(hooks->context, &read))
+        return false;
+    observe(request, read);
+    return true;
+}
+
 const Inode *inode_of(fuse_req_t request, Ino ino);
 /* The node's inode. If it is of an earlier tree, replies and returns NULL. */
 const Inode *inode_or_reply(fuse_req_t request, fuse_ino_t node);
