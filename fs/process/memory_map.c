@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
 #include "fs/process/status.h"
@@ -53,6 +54,44 @@ MemoryMap *memory_map_read(uint32_t thread)
         g_array_append_val(map->mappings, mapping);
     }
     return map;
+}
+
+/* The kernel's struct procmap_query, from Linux 6.11. */
+typedef struct {
+    uint64_t size, query_flags, address;
+    uint64_t from, to, flags, page_size, file_offset, inode;
+    uint32_t major, minor, name_size, build_id_size;
+    uint64_t name, build_id;
+} MapQuery;
+#define IOCTL_QUERY _IOWR('f', 17, MapQuery)
+enum { VMA_WRITABLE = 1 << 1, VMA_CODE = 1 << 2, VMA_SHARED = 1 << 3, QUERY_OR_NEXT = 1 << 4 };
+
+static bool query_range(Fd file, Range addresses, GArray *mappings)
+{
+    while (!range_is_empty(addresses)) {
+        MapQuery query = {
+            .size = sizeof query, .query_flags = QUERY_OR_NEXT, .address = addresses.from};
+        if (ioctl(file, IOCTL_QUERY, &query) != 0)
+            return false;
+        ARRAY_PUSH(mappings, Mapping, .addresses = {query.from, query.to},
+                   .file_offset = query.file_offset, .device = makedev(query.major, query.minor),
+                   .inode = query.inode, .path = "", .is_code = query.flags & VMA_CODE,
+                   .is_writable = query.flags & VMA_WRITABLE,
+                   .is_shared = query.flags & VMA_SHARED);
+        addresses.from = query.to;
+    }
+    return true;
+}
+
+MemoryMap *memory_map_read_parts(uint32_t thread, const Range *parts, size_t count)
+{
+    g_auto(Fd) file = proc_open(thread, "maps");
+    g_autoptr(MemoryMap) map = g_new0(MemoryMap, 1);
+    map->mappings = ARRAY_NEW(Mapping);
+    for (size_t i = 0; i < count; i++)
+        if (!query_range(file, parts[i], map->mappings))
+            return memory_map_read(thread);
+    return g_steal_pointer(&map);
 }
 
 void memory_map_free(MemoryMap *map)

@@ -20,5 +20,7 @@ typedef struct {
 /* NULL, with errno set, on failure. This takes the lock on the process's memory, which one of its
  * threads may hold while it waits for the filesystem: the server's thread must not call it. */
 MemoryMap *memory_map_read(uint32_t thread);
+/* The same, but quicker: it may lack the paths, and the mappings at other addresses. */
+MemoryMap *memory_map_read_parts(uint32_t thread, const Range *parts, size_t count);
 void memory_map_free(MemoryMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MemoryMap, memory_map_free)

@@ -370,6 +370,8 @@ void gate_advance(Gate *gate, bool is_drained)
         gate->stage = gate->stage == STAGE_SCANNING ? STAGE_SCANNING : STAGE_IDLE;
         return;
     }
+    if (gate->stage == STAGE_IDLE && !gate->next.length && !gate->canary.kind)
+        return;
     const int64_t now = g_get_monotonic_time();
     if (gate->stage == STAGE_DRAINING && is_drained) {
         if (gate->flush & FLUSH_ARMS && !canary_end_arming(&gate->canary))

@@ -247,8 +247,8 @@ static bool is_over(const Holds *holds, const Hold *hold, int64_t now)
 
 Arrival *holds_release(Holds *holds, bool all)
 {
-    const int64_t now = g_get_monotonic_time();
     for (GList *each = holds->held.head; each; each = each->next) {
+        const int64_t now = g_get_monotonic_time();
         if (!all && !is_over(holds, each->data, now))
             continue;
         g_autofree Hold *hold = each->data;

@@ -5,6 +5,7 @@
 
 #include "fs/fuse/fs.h"
 #include "fs/process/memory_map.h"
+#include "fs/process/mmap_watch.h"
 #include "fs/process/status.h"
 #include "util/array.h"
 
@@ -18,14 +19,21 @@ enum {
 };
 
 typedef struct {
+    Range addresses;
     Ino ino;
     bool is_writable;
 } MappedFile;
 
+/* One mapping can take the place of another and leave the size as it was, as when a log moves on
+ * to its next segment. So those that are known are looked at even then. */
+typedef enum { SCAN_NOTHING, SCAN_KNOWN, SCAN_ALL } Scan;
+
 typedef struct {
     Fd statm;
     uint64_t shared_size; /* its pages that are not private data, as last seen */
-    bool is_due, is_user, is_opaque;
+    MmapCounts counts;    /* as they were then */
+    Scan due;
+    bool is_user, is_opaque;
     GArray *files; /* of MappedFile */
 } Process;
 
@@ -35,6 +43,7 @@ struct Mappings {
     GHashTable *leaders;   /* thread to process id */
     GQueue unseen;      /* inodes that were written back though no map showed them, latest first */
     GHashTable *mapped; /* those, and all that the maps show */
+    MmapWatch *watch;
     Fd loadavg;
     uint32_t last_born;
     bool has_changed, is_due;
@@ -56,6 +65,14 @@ static uint32_t read_last_born(const Mappings *mappings)
     return last ? (uint32_t)strtoul(last, NULL, 10) : 0;
 }
 
+static bool is_of_volume(const void *volumes, dev_t device)
+{
+    ARRAY_EACH (const Mounted, volume, (const GArray *)volumes)
+        if (device == volume->device)
+            return true;
+    return false;
+}
+
 Mappings *mappings_new(const GArray *volumes)
 {
     Mappings *mappings = g_new(Mappings, 1);
@@ -63,6 +80,7 @@ Mappings *mappings_new(const GArray *volumes)
                            .processes = g_hash_table_new_full(NULL, NULL, NULL, process_free),
                            .leaders = g_hash_table_new(NULL, NULL),
                            .mapped = g_hash_table_new(NULL, NULL),
+                           .watch = mmap_watch_new(is_of_volume, volumes),
                            .loadavg = open("/proc/loadavg", O_RDONLY | O_CLOEXEC)};
     mappings->last_born = read_last_born(mappings);
     return mappings;
@@ -74,6 +92,7 @@ void mappings_free(Mappings *mappings)
     g_hash_table_unref(mappings->leaders);
     g_hash_table_unref(mappings->mapped);
     g_queue_clear(&mappings->unseen);
+    mmap_watch_free(mappings->watch);
     fd_close(&mappings->loadavg);
     g_free(mappings);
 }
@@ -84,6 +103,10 @@ static gboolean glance(void *id, void *pointer, void *context)
     enum { SIZE, DATA = 5, FIELDS };
     Mappings *mappings = context;
     Process *process = pointer;
+    const MmapCounts before = process->counts;
+    process->counts = mmap_watch_count(mappings->watch);
+    if (process->counts.events == before.events)
+        return false;
     char text[128] = "", *rest = text;
     if (pread(process->statm, text, sizeof text - 1, 0) <= 0) {
         mappings->has_changed |= process->files->len > 0;
@@ -92,9 +115,13 @@ static gboolean glance(void *id, void *pointer, void *context)
     uint64_t fields[FIELDS];
     for (size_t i = 0; i < FIELDS; i++)
         fields[i] = strtoull(rest, &rest, 10);
-    process->is_due |= fields[SIZE] - fields[DATA] != process->shared_size;
+    if (fields[SIZE] - fields[DATA] != process->shared_size ||
+        process->counts.wanted != before.wanted)
+        process->due = SCAN_ALL;
+    else if (process->files->len)
+        process->due = MAX(process->due, SCAN_KNOWN);
     process->shared_size = fields[SIZE] - fields[DATA];
-    mappings->is_due |= process->is_due;
+    mappings->is_due |= process->due != SCAN_NOTHING;
     return false;
 }
 
@@ -165,47 +192,71 @@ bool mappings_need_scan(const Mappings *mappings)
     return mappings->is_due;
 }
 
-/* NULL if the map cannot be read. */
-static GArray *read_files(const GArray *volumes, uint32_t id)
+/* Frees the map. NULL if there is none because it may not be read. */
+static GArray *files_in(MemoryMap *read, const GArray *volumes)
 {
-    g_autoptr(MemoryMap) map = memory_map_read(id);
+    g_autoptr(MemoryMap) map = read;
     if (!map)
         return errno == EACCES || errno == EPERM ? NULL : ARRAY_NEW(MappedFile);
     GArray *files = ARRAY_NEW(MappedFile);
     ARRAY_EACH (const Mapping, mapping, map->mappings)
-        ARRAY_EACH (const Mounted, volume, volumes)
-            if (mapping->is_shared && mapping->device == volume->device &&
-                mapping->inode != INO_CANARY)
-                ARRAY_PUSH(files, MappedFile, .ino = (Ino)mapping->inode,
-                           .is_writable = mapping->is_writable);
+        if (mapping->is_shared && is_of_volume(volumes, mapping->device) &&
+            mapping->inode != INO_CANARY)
+            ARRAY_PUSH(files, MappedFile, .addresses = mapping->addresses,
+                       .ino = (Ino)mapping->inode, .is_writable = mapping->is_writable);
     return files;
 }
 
-static void take_if_due(void *id, void *process, void *due)
+static bool are_still_mapped(const GArray *known, const GArray *volumes, uint32_t id)
 {
-    if (((Process *)process)->is_due)
-        g_ptr_array_add(due, id);
-    ((Process *)process)->is_due = false;
+    g_autofree Range *parts = g_new(Range, known->len);
+    for (guint i = 0; i < known->len; i++)
+        parts[i] = g_array_index(known, MappedFile, i).addresses;
+    g_autoptr(GArray) files = files_in(memory_map_read_parts(id, parts, known->len), volumes);
+    bool is_same = files && files->len == known->len;
+    for (guint i = 0; is_same && i < known->len; i++) {
+        const MappedFile *was = &g_array_index(known, MappedFile, i);
+        const MappedFile *is = &g_array_index(files, MappedFile, i);
+        is_same = was->ino == is->ino && was->is_writable == is->is_writable &&
+                  was->addresses.to == is->addresses.to;
+    }
+    return is_same;
+}
+
+typedef struct {
+    uint32_t id;
+    GArray *known; /* NULL for SCAN_ALL */
+} DueScan;
+
+static void take_if_due(void *id, void *pointer, void *due)
+{
+    Process *process = pointer;
+    if (process->due != SCAN_NOTHING)
+        ARRAY_PUSH(due, DueScan, .id = GPOINTER_TO_UINT(id),
+                   .known = process->due == SCAN_KNOWN ? g_array_ref(process->files) : NULL);
+    process->due = SCAN_NOTHING;
 }
 
 void mappings_scan(Mappings *mappings, GMutex *mutex)
 {
-    g_autoptr(GPtrArray) due = g_ptr_array_new();
+    g_autoptr(GArray) due = ARRAY_NEW(DueScan);
     g_mutex_lock(mutex);
     g_hash_table_foreach(mappings->processes, take_if_due, due);
     mappings->is_due = false;
     g_mutex_unlock(mutex);
-    for (guint i = 0; i < due->len; i++) {
-        g_autoptr(GArray) files = read_files(mappings->volumes, GPOINTER_TO_UINT(due->pdata[i]));
+    ARRAY_EACH (const DueScan, scan, due) {
+        g_autoptr(GArray) known = scan->known;
+        if (known && are_still_mapped(known, mappings->volumes, scan->id))
+            continue;
+        g_autoptr(GArray) files = files_in(memory_map_read(scan->id), mappings->volumes);
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(mutex);
-        Process *process = g_hash_table_lookup(mappings->processes, due->pdata[i]);
+        Process *process = g_hash_table_lookup(mappings->processes, GUINT_TO_POINTER(scan->id));
         if (!process)
             continue;
         process->is_opaque = !files;
         mappings->has_changed |= process->files->len || (files && files->len);
-        g_array_set_size(process->files, 0);
-        if (files)
-            g_array_append_vals(process->files, files->data, files->len);
+        g_array_unref(process->files);
+        process->files = files ? g_steal_pointer(&files) : ARRAY_NEW(MappedFile);
     }
 }
 

@@ -1,5 +1,6 @@
 /* Which files of the mounts are mapped and shared. FUSE hears nothing of mmap, so this watches the
- * size of each process's address space, and reads its map when that has changed. Guarded by the
+ * size of each process's address space, and reads its map when that has changed. An MmapWatch
+ * spares most of those looks. Guarded by the
  * backend's mutex, unless noted. */
 #pragma once
 

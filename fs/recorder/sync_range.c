@@ -24,7 +24,7 @@ SyncExtent sync_extent_of_call(uint32_t thread, dev_t device, Ino ino)
         return (SyncExtent){.scope = SYNC_IS_PART_OF_WRITE};
     const Range addresses =
         range_in_blocks((Range){call.arguments[0], call.arguments[0] + call.arguments[1]});
-    g_autoptr(MemoryMap) map = memory_map_read(thread);
+    g_autoptr(MemoryMap) map = memory_map_read_parts(thread, &addresses, 1);
     if (!map)
         return unknown;
     Range range = {UINT64_MAX, 0};

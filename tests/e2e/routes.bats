@@ -25,6 +25,14 @@ tells_apart() {
 @test "a page that changes before its log record is durable is found" {
     : >d/log
     tells_apart log-and-store '! grep -qa N d/f || grep -qa N d/log'
+    powercut record d -o t --discard -- routes log-and-store-late wrong
+    [[ $(ops t) == *"fsync other; write f; write log; fsync log"* ]]
+}
+
+@test "a store is in its place when one mapping has taken that of another" {
+    truncate -s 8192 d/f
+    powercut record d -o t -- routes store-in-next
+    [[ $(ops t) == *"write f; ack"*"; write next; ack"* ]]
 }
 
 @test "the order in which mapped pages arrive is no order of the stores" {
@@ -50,6 +58,7 @@ tells_apart() {
 
 @test "msync promises its range only, even before any store" {
     tells_apart msync
+    tells_apart msync-across
 }
 
 @test "so does a sync through io_uring" {

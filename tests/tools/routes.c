@@ -60,6 +60,31 @@ static void log_and_store(bool is_right)
     *pages = 'N';
 }
 
+/* By then the recorder has long found that nothing is mapped. Some other memory of the same size is
+ * given up first. */
+static void log_and_store_late(bool is_right)
+{
+    const int other = open_file("d/other", 0);
+    void *input = mmap(NULL, TWO_PAGES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < 400; i++)
+        must(fsync(other) == 0, "fsync");
+    must(munmap(input, TWO_PAGES) == 0 && fsync(other) == 0, "munmap");
+    log_and_store(is_right);
+}
+
+/* A log moves on to its next segment, which leaves the address space as large as it was. */
+static void store_in_next(bool is_right)
+{
+    static const char zeros[TWO_PAGES];
+    must(write(open_file("d/next", 0), zeros, sizeof zeros) == sizeof zeros, "write");
+    char *pages = map("d/f");
+    *pages = 'N';
+    ack();
+    must(munmap(pages, TWO_PAGES) == 0, "munmap");
+    *map("d/next") = 'N';
+    ack();
+}
+
 /* The value lies after the flag that says it is there, so writeback brings the flag first. */
 static void store_backwards(bool is_right)
 {
@@ -74,6 +99,20 @@ static void msync_range(bool is_right)
     char *pages = map("d/f");
     must(pwrite(open_file("d/f", 0), "N", 1, 0) == 1, "write");
     must(msync(pages + (is_right ? 0 : PAGE), PAGE, MS_SYNC) == 0, "msync");
+    ack();
+}
+
+/* One call over two mappings, the second of which has the first page. */
+static void msync_across(bool is_right)
+{
+    char *pages = map("d/f");
+    const int fd = open_file("d/f", 0);
+    for (size_t at = 0; at < TWO_PAGES; at += PAGE)
+        must(mmap(pages + at, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
+                  (off_t)(PAGE - at)) != MAP_FAILED,
+             "mmap");
+    pages[PAGE] = 'N';
+    must(msync(pages, is_right ? TWO_PAGES : PAGE, MS_SYNC) == 0, "msync");
     ack();
 }
 
@@ -170,8 +209,11 @@ int main(int count, char **words)
         void (*run)(bool is_right);
     } routes[] = {{"store", store},
                   {"log-and-store", log_and_store},
+                  {"log-and-store-late", log_and_store_late},
+                  {"store-in-next", store_in_next},
                   {"store-backwards", store_backwards},
                   {"msync", msync_range},
+                  {"msync-across", msync_across},
                   {"ring", ring_range},
                   {"writeback", start_writeback},
                   {"direct", direct_write},
