@@ -72,7 +72,7 @@ static void record_verdict(Exploration *self, Job *job)
     if (!verdict->kind && !self->goes_deeper)
         return;
     if (verdict->kind && campaign_meet_symptom(campaign, verdict->symptom) &&
-        g_hash_table_size(campaign->symptoms) <= EARLY_REPEATS && !verdict_is_timeout(verdict))
+        g_hash_table_size(campaign->symptoms) <= EARLY_REPEATS && !verdict->course.has_hung)
         g_array_append_val(self->to_repeat, self->failing->len);
     g_autoptr(GArray) ops = losses_ops(plan->effects, state->losses);
     ARRAY_PUSH(verdict->kind ? self->failing : self->passing, CheckedState, .outcome = outcome,

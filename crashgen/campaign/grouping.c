@@ -114,7 +114,7 @@ static void place_failure(Grouping *self, const CheckedState *failure)
 {
     Campaign *campaign = self->exploration->campaign;
     if (!g_hash_table_contains(campaign->repeated, failure->entry->verdict.symptom) &&
-        !verdict_is_timeout(&failure->entry->verdict)) {
+        !failure->entry->verdict.course.has_hung) {
         /* Before it is shrunk: this may show a part of its symptom to be noise. */
         g_autoptr(State) state = build(self, failure);
         if (!failure_repeats(self->exploration, state))
@@ -155,7 +155,7 @@ static void spot_check(const Grouping *self)
     for (uint64_t i = 1; i <= SPOT_CHECKS; i++) {
         const CheckedState *failure =
             &g_array_index(failing, CheckedState, (failing->len - 1) * i / SPOT_CHECKS);
-        if (verdict_is_timeout(&failure->entry->verdict) || /* that would take long */
+        if (failure->entry->verdict.course.has_hung || /* that would take long */
             evaluator_is_out_of_time(exploration->evaluator))
             continue;
         g_autoptr(State) state = build(self, failure);

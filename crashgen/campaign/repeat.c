@@ -42,7 +42,7 @@ static void answer_doubt(Campaign *campaign, Repeat repeat, const Verdict *known
     Caution *caution = &campaign->caution;
     g_autofree char *change = g_strdup_printf("one state gave \"%s\", and then alone \"%s\"",
                                               known->symptom, other->symptom ?: "pass");
-    if (known->is_hurried) {
+    if (known->course.is_hurried) {
         caution->never_hurries = true;
         start_again(campaign, "a run that was taken to hang, like one before it, was only slow",
                     "with the whole --timeout for every run");
@@ -52,7 +52,7 @@ static void answer_doubt(Campaign *campaign, Repeat repeat, const Verdict *known
                                               change, NULL);
         caution->jobs = 1;
         start_again(campaign, reason, "with one job");
-    } else if (repeat == REPEAT_OTHER && known->is_reused) {
+    } else if (repeat == REPEAT_OTHER && known->course.is_reused) {
         caution->never_reuses = true;
         start_again(campaign, "the checker goes by more than it reads in the directory",
                     "as with --no-reuse");
@@ -60,7 +60,7 @@ static void answer_doubt(Campaign *campaign, Repeat repeat, const Verdict *known
                (repeat == REPEAT_OTHER && verdicts_end_alike(known, other))) {
         take_less_detail(campaign, "the checker's output differs from run to run");
     } else {
-        const bool has_timeout = verdict_is_timeout(known) || verdict_is_timeout(other);
+        const bool has_timeout = known->course.has_hung || other->course.has_hung;
         campaign->proves_nothing = true;
         error_set(&campaign->error, 0, NOT_REPEATABLE "%s%s", change,
                   has_timeout ? "; try a longer --timeout" : "");

@@ -14,6 +14,13 @@ typedef enum {
     HARM_EARLY,    /* it fails before the first ack */
 } Harm;
 
+/* How the run went that a verdict comes from. */
+typedef struct {
+    bool is_reused;  /* it was on another state */
+    bool has_hung;   /* it was stopped */
+    bool is_hurried; /* and that before its timeout */
+} Course;
+
 typedef struct {
     const char *kind; /* of the finding, a static string; NULL if the state passed */
     char *output;
@@ -21,14 +28,8 @@ typedef struct {
     int wait_status;     /* of a user's command that ended by itself, else 0 */
     Harm harm;           /* if the checker knows */
     const char *symptom; /* interned; set by the evaluator, and NULL if the state passed */
-    bool is_reused;
-    bool is_hurried; /* the checker was stopped before its timeout */
+    Course course;
 } Verdict;
-
-static inline bool verdict_is_timeout(const Verdict *verdict)
-{
-    return g_strcmp0(verdict->kind, "timeout") == 0;
-}
 
 static inline Verdict verdict_copy(const Verdict *verdict)
 {

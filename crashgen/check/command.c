@@ -64,7 +64,7 @@ static Verdict verdict_of(const CommandChecker *self, SandboxRun *run, GTimeSpan
                                allowed < self->timeout ? ", since an earlier run had hung" : "");
         return (Verdict){.kind = "timeout",
                          .output = g_string_free(output, false),
-                         .is_hurried = allowed < self->timeout};
+                         .course = {.has_hung = true, .is_hurried = allowed < self->timeout}};
     }
     if (!output->len || !WIFEXITED(run->wait_status)) {
         g_autofree char *end = process_describe_end(run->wait_status);
@@ -140,7 +140,8 @@ static bool check(Checker *checker, const State *state, Freshness freshness, Ver
         self->has_looked = true;
     *verdict = verdict_of(self, &run, allowed);
     const GArray *reads = log ? read_log_finish(log) : NULL;
-    if (reads && !run.has_timed_out) /* it might have gone on to read more */
+    /* A command that was stopped might have gone on to read more. A helper has given up. */
+    if (reads && (!run.has_timed_out || (self->helper && !verdict->course.is_hurried)))
         reuse_add(reuse, &state->tree, reads, verdict);
     return true;
 }

@@ -1,11 +1,9 @@
 #include "crashgen/check/examiner.h"
 
 #include "crashgen/check/registry.h"
+#include "crashgen/sandbox/sandbox.h"
 #include "crashgen/subject/session.h"
 #include "util/helper.h"
-
-/* The session keeps the time itself, so that it can still tell the server's log. */
-enum { TIME_TO_END = 60 * G_TIME_SPAN_SECOND };
 
 static int recover(char **arguments)
 {
@@ -16,12 +14,14 @@ static int recover(char **arguments)
         note("%s", error->message);
         return 1;
     }
-    session_allow(session, subject->timeout);
-    session_recover(session);
+    session_allow(session, g_ascii_strtoll(arguments[1], NULL, 10));
+    const bool has_hung = !session_recover(session) && session_is_out_of_time(session);
     session_end(session);
     g_autoptr(GString) account = g_string_new(NULL);
     session_tell(session, account);
-    return write(STDOUT_FILENO, account->str, account->len) != (ssize_t)account->len;
+    if (write(STDOUT_FILENO, account->str, account->len) != (ssize_t)account->len)
+        return 1;
+    return has_hung ? HELPER_TIMED_OUT : 0;
 }
 HELPER(recovery_helper, "recovery", recover);
 
@@ -33,26 +33,23 @@ Checker *examiner_new(const Subject *subject, const CheckerSpec *spec, const Tra
     Subject brief = *subject;
     brief.commands[ROLE_SETUP] = brief.first_failure = NULL;
     brief.steps = brief.dumps = none;
-    brief.timeout = spec->timeout;
     g_autofree char *argument = subject_write(&brief);
     CheckerSpec own = *spec;
     own.helper = recovery_helper.name;
     own.argument = argument;
-    own.timeout += TIME_TO_END;
     own.ignores_times = subject->commands[ROLE_SERVE] || subject->filesystem;
-    own.hurries = false; /* its commands keep their own time */
     return command_checker_new(&own, &(Plan){.trace = trace}, error);
 }
 
 bool examine(Checker *examiner, const Tree *tree, Freshness freshness, Account *account,
-             bool *is_reused, GError **error)
+             Course *course, GError **error)
 {
     g_auto(Verdict) run = {0};
     if (!examiner->check(examiner, &(State){.tree = *tree}, freshness, &run, error))
         return false;
-    if (is_reused)
-        *is_reused = run.is_reused;
-    return (!run.kind && account_read(run.output, account)) ||
+    if (course)
+        *course = run.course;
+    return ((!run.kind || run.course.has_hung) && account_read(run.output, account)) ||
            fail(error, "the target's commands could not be run on a state: %s",
                 g_strchomp(run.output));
 }

@@ -9,6 +9,6 @@
 Checker *examiner_new(const Subject *subject, const CheckerSpec *spec, const Trace *trace,
                       GError **error);
 
-/* `is_reused` may be NULL. */
+/* `course` may be NULL. */
 bool examine(Checker *examiner, const Tree *tree, Freshness freshness, Account *account,
-             bool *is_reused, GError **error);
+             Course *course, GError **error);

@@ -57,7 +57,7 @@ static Verdict judge(const PostgresChecker *self, const State *state, const Verd
     g_autoptr(GString) log = read_output(run->output, &found);
     if (!self->promises->is_format_1 && !tree_lookup(&state->tree, INO_ROOT, "standby.signal"))
         observation_hear(&found, "fact promoted=1");
-    Verdict verdict = {.clue = first_complaint(log->str), .is_reused = run->is_reused};
+    Verdict verdict = {.clue = first_complaint(log->str), .course = run->course};
     if (g_strcmp0(run->kind, "timeout") == 0) {
         verdict.kind = run->kind;
     } else if (!found.has_started) {
@@ -156,7 +156,7 @@ static bool check(Checker *checker, const State *state, Freshness freshness, Ver
     g_auto(Verdict) by_rules = {0};
     g_auto(Verdict) by_server = {0};
     if (!postgres_promises_apply(self->promises, &state->tree)) {
-        *verdict = (Verdict){.output = g_strdup(""), .is_reused = true};
+        *verdict = (Verdict){.output = g_strdup(""), .course.is_reused = true};
         return true;
     }
     if ((is_first_cut(self, state) &&
@@ -170,7 +170,7 @@ static bool check(Checker *checker, const State *state, Freshness freshness, Ver
                          .output = g_strconcat(by_rules.output ?: "", by_server.output, NULL),
                          .clue = g_strdup(by_server.clue),
                          .harm = by_server.kind ? by_server.harm : by_rules.harm,
-                         .is_reused = by_server.is_reused};
+                         .course = by_server.course};
     return true;
 }
 
@@ -225,6 +225,7 @@ static bool make_starts(PostgresChecker *self, const CheckerSpec *spec, const Pl
                                                .argument = command,
                                                .directory = directory,
                                                .timeout = spec->timeout,
+                                               .hurries = spec->hurries,
                                                .never_reuses = spec->never_reuses,
                                                .shares_network = start != START_NORMAL,
                                                .is_recorded = start == START_RECORDED,

@@ -238,7 +238,7 @@ bool reuse_find(Reuse *reuse, const Tree *tree, Verdict *verdict)
     const Verdict *known = inquire(reuse, tree, &(Hash){0});
     if (known) {
         *verdict = verdict_copy(known);
-        verdict->is_reused = true;
+        verdict->course.is_reused = true;
     }
     return known != NULL;
 }

@@ -150,11 +150,16 @@ static bool check(Checker *checker, const State *state, Freshness freshness, Ver
 {
     const TargetChecker *self = (TargetChecker *)checker;
     g_auto(Account) account = {0};
-    bool is_reused;
-    if (!examine(self->examiner, &state->tree, freshness, &account, &is_reused, error))
+    Course course;
+    if (!examine(self->examiner, &state->tree, freshness, &account, &course, error))
         return false;
     *verdict = judge(self, state, &account);
-    verdict->is_reused = is_reused;
+    verdict->course = course;
+    if (course.is_hurried) {
+        g_autofree char *output = verdict->output;
+        verdict->output =
+            g_strconcat(output, "(it got no more time, since an earlier run had hung)\n", NULL);
+    }
     return true;
 }
 

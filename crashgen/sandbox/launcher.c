@@ -110,19 +110,20 @@ void launcher_stop(Launcher *launcher)
         waitpid(launcher->pid, NULL, 0);
 }
 
-static bool send_order(const Launcher *launcher, OrderKind kind, const char *path, int flags)
+static bool send_order(const Launcher *launcher, OrderKind kind, const char *text, int flags)
 {
     Order order;
     order.kind = kind;
-    const size_t length = g_strlcpy(order.path, path, sizeof order.path);
-    return length < sizeof order.path &&
-           send(launcher->socket, &order, offsetof(Order, path) + length + 1,
+    const size_t length = g_strlcpy(order.text, text, sizeof order.text);
+    return length < sizeof order.text &&
+           send(launcher->socket, &order, offsetof(Order, text) + length + 1,
                 MSG_NOSIGNAL | flags) > 0;
 }
 
-void launcher_run(const Launcher *launcher)
+void launcher_run(const Launcher *launcher, GTimeSpan allowed)
 {
-    send_order(launcher, ORDER_RUN, "", 0);
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, allowed);
+    send_order(launcher, ORDER_RUN, text, 0);
 }
 
 void launcher_kill(const Launcher *launcher)

@@ -39,8 +39,8 @@ bool launcher_start(Launcher *launcher, const LauncherOptions *options, Fd *devi
 /* The devices must be closed first, or a process that waits for one might never end. */
 void launcher_stop(Launcher *launcher);
 
-/* Events follow, up to LAUNCHER_ENDED. */
-void launcher_run(const Launcher *launcher);
+/* Events follow, up to LAUNCHER_ENDED. Only a helper heeds `allowed`. */
+void launcher_run(const Launcher *launcher, GTimeSpan allowed);
 void launcher_kill(const Launcher *launcher);
 /* For the rest of the run, shows at `path` what lies at that path below OUTSIDE_PATH. False if it
  * cannot be asked now. */

@@ -168,23 +168,23 @@ static pid_t start_shell(const Setup *setup)
 }
 
 /* With one thread a bare fork is safe, and spares each run the loading of our libraries. */
-static pid_t start_helper(const Setup *setup)
+static pid_t start_helper(const Setup *setup, char *allowed)
 {
     const pid_t pid = fork();
     if (pid == 0) {
         setpgid(0, 0);
         environ = setup->environment;
-        helper_become(setup->helper, (char *[]){setup->command, NULL});
+        helper_become(setup->helper, (char *[]){setup->command, allowed, NULL});
         _exit(1);
     }
     return pid;
 }
 
-static pid_t start_command(const Setup *setup, GError **error)
+static pid_t start_command(const Setup *setup, char *allowed, GError **error)
 {
     if (!enter_working_directory(setup, error))
         return -1;
-    const pid_t pid = *setup->helper ? start_helper(setup) : start_shell(setup);
+    const pid_t pid = *setup->helper ? start_helper(setup, allowed) : start_shell(setup);
     if (pid > 0 && chdir("/") == 0)
         return pid;
     error_set(error, errno, "cannot start /bin/sh");
@@ -209,7 +209,7 @@ static bool await_exit(pid_t pid)
         Order order;
         if (!receive_order(&order) || order.kind != ORDER_COVER)
             return false;
-        tell(REPORT_COVERED, cover(order.path));
+        tell(REPORT_COVERED, cover(order.text));
     }
     return true;
 }
@@ -222,9 +222,9 @@ static bool states_are_mounted(const Setup *setup, GError **error)
     return true;
 }
 
-static bool run_command(const Setup *setup, GError **error)
+static bool run_command(const Setup *setup, char *allowed, GError **error)
 {
-    const pid_t pid = start_command(setup, error);
+    const pid_t pid = start_command(setup, allowed, error);
     if (pid < 0)
         return false;
     if (!await_exit(pid)) {
@@ -261,7 +261,7 @@ static bool obey_orders(const Setup *setup, GError **error)
         if (is_first)
             fetch_owners(setup);
         is_first = false;
-        if (!run_command(setup, error) || !isolation_refresh(setup->isolation, error))
+        if (!run_command(setup, order.text, error) || !isolation_refresh(setup->isolation, error))
             return false;
         if (setup->network && !network_refresh(setup->network, error))
             return false;

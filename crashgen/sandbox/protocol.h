@@ -21,7 +21,7 @@ typedef enum { ORDER_RUN, ORDER_KILL, ORDER_COVER } OrderKind;
 
 typedef struct {
     OrderKind kind;
-    char path[PATH_MAX]; /* of ORDER_COVER; sent up to its NUL */
+    char text[PATH_MAX]; /* the path to cover, or the time allowed for a run; sent up to its NUL */
 } Order;
 
 typedef enum {

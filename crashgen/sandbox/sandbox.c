@@ -1,6 +1,7 @@
 #include "crashgen/sandbox/sandbox.h"
 
 #include <poll.h>
+#include <sys/wait.h>
 
 #include "crashgen/sandbox/links.h"
 #include "crashgen/sandbox/outside.h"
@@ -8,7 +9,7 @@
 #include "fs/recorder/call_watch.h"
 #include "util/interrupt.h"
 
-enum { OUTPUT_HALF = 16 << 10 };
+enum { OUTPUT_HALF = 16 << 10, HELPERS_TIME_TO_END = 60 * G_TIME_SPAN_SECOND };
 
 /* A tree that the launcher has mounted. */
 typedef struct {
@@ -27,6 +28,7 @@ struct Sandbox {
     Outside *outside;
     World world;
     Links *links;
+    bool has_helper;
     Recorder *recorder; /* these two only if its runs are recorded */
     CallWatch *watch;
     /* Of the run under way. */
@@ -215,6 +217,7 @@ Sandbox *sandbox_new(const SandboxOptions *options, GError **error)
     *sandbox = (Sandbox){
         .world.directories = list_directories(options),
         .launcher = LAUNCHER_NONE,
+        .has_helper = options->helper != NULL,
         .state = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_workload(options->trace)},
         .copy = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_this_process()},
     };
@@ -292,7 +295,8 @@ static bool serve_until_end(Sandbox *sandbox, GTimeSpan timeout, GError **error)
     };
     for (guint i = 0; i < state->count; i++)
         events[STATE + i] = (struct pollfd){.fd = fs_device(state->mounts[i]), .events = POLLIN};
-    const int64_t deadline = g_get_monotonic_time() + timeout;
+    const int64_t deadline =
+        g_get_monotonic_time() + timeout + (sandbox->has_helper ? HELPERS_TIME_TO_END : 0);
     Wakeup wakeup = {.fd = -1, .patience = -1};
     for (bool has_ended = false; !has_ended || wakeup.patience >= 0;) {
         if (interrupt_signal()) /* the launcher ends the run when the sandbox is freed */
@@ -372,8 +376,10 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, Onlooker
     sandbox->run = run;
     sandbox->onlooker = onlooker;
     links_begin_run(sandbox->links);
-    launcher_run(&sandbox->launcher);
+    launcher_run(&sandbox->launcher, timeout);
     const bool ok = serve_until_end(sandbox, timeout, error) && finish_run(sandbox, error);
+    run->has_timed_out |=
+        sandbox->has_helper && run->wait_status == W_EXITCODE(HELPER_TIMED_OUT, 0);
     sandbox->run = NULL;
     if (!ok)
         g_string_free(g_steal_pointer(&run->output), true);

@@ -7,6 +7,10 @@
 
 typedef struct Sandbox Sandbox;
 
+/* A helper keeps the time itself, so that it can still tell how far it got. Its second argument is
+ * the timeout in microseconds, and this is its exit status if that ran out. */
+enum { HELPER_TIMED_OUT = 124 };
+
 typedef struct {
     int wait_status;
     bool has_timed_out;

@@ -136,6 +136,11 @@ void session_allow(Session *self, GTimeSpan time)
     self->deadline = g_get_monotonic_time() + time;
 }
 
+bool session_is_out_of_time(const Session *self)
+{
+    return g_get_monotonic_time() >= self->deadline;
+}
+
 G_NORETURN static void execute(const Session *self, char *script, Fd output, Fd errors)
 {
     const Subject *subject = self->subject;

@@ -18,6 +18,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 /* What follows may take this long in all. */
 void session_allow(Session *session, GTimeSpan time);
 
+bool session_is_out_of_time(const Session *session);
+
 /* These do nothing if the subject has no such command. */
 bool session_run(Session *session, Role role);
 /* Returns once it is ready. */

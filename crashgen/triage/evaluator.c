@@ -80,7 +80,7 @@ CacheEntry *evaluator_entry(Evaluator *evaluator, const State *state)
 CacheEntry *evaluator_learn(Evaluator *evaluator, const State *state, Verdict *verdict)
 {
     CacheEntry *entry = evaluator_entry(evaluator, state);
-    evaluator->runs += !verdict->is_reused;
+    evaluator->runs += !verdict->course.is_reused;
     verdict->symptom = symptom_of(evaluator->symptoms, verdict);
     entry->is_repeated &= entry->verdict.symptom == verdict->symptom;
     verdict_clear(&entry->verdict);
@@ -200,7 +200,7 @@ Repeat evaluator_repeat(Evaluator *evaluator, const State *state, Verdict *other
                               ? REPEAT_SAME
                               : explain_difference(evaluator, state, &entry->verdict, other, error);
     entry->is_repeated = repeat == REPEAT_SAME;
-    if (entry->is_repeated && entry->verdict.is_hurried) {
+    if (entry->is_repeated && entry->verdict.course.is_hurried) {
         verdict_clear(&entry->verdict);
         entry->verdict = verdict_copy(other);
     }

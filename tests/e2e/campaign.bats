@@ -49,10 +49,10 @@ load common
 @test "reuse saves runs and never changes a verdict or an output" {
     powercut record d -o t -- random_calls 5 150 d >/dev/null
     meddler='cat d/a d/d/a | cksum; ls d/e; stat -c "%s %Y %a" d/b; echo x >>d/c; cksum <d/c; rmdir d/d; true'
-    powercut check t --check "$meddler" --states 400
-    powercut check t --check "$meddler" --states 400 --no-reuse
+    powercut check t --check "$meddler" --states 120
+    powercut check t --check "$meddler" --states 120 --no-reuse
     same "$(sql 'SELECT checker_runs < (SELECT checker_runs FROM campaigns WHERE id = 2) FROM campaigns WHERE id = 1')" 1
-    same "$(sql 'SELECT count(*) FROM (SELECT DISTINCT digest, verdict, output FROM outcomes)')" 400
+    same "$(sql 'SELECT count(*) FROM (SELECT DISTINCT digest, verdict, output FROM outcomes)')" 120
 }
 
 @test "a write tears at --sector" {

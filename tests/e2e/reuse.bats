@@ -72,3 +72,10 @@ record_overwrites() {
     agrees --states 100 --check 'unlink d/tmp 2>&-; echo new >d/log; cat d/log'
     (($(runs) <= 20))
 }
+
+@test "reads that bypass the page cache or the check of a cached status count too" {
+    record_overwrites
+    agrees --losses 0 --check 'dd if=d/f bs=8k count=1 iflag=direct status=none | cksum'
+    same "$(runs)" 3
+    agrees --losses 0 --check ': <d/f; stat --cached=always -c %y d/f'
+}
