@@ -39,6 +39,7 @@ include results/store/sources.am
 include results/explain/sources.am
 include results/report/sources.am
 include workloads/wal/sources.am
+include workloads/simulator/sources.am
 include workloads/postgres/sources.am
 include workloads/postgres/scenarios/sources.am
 include workloads/kv/sources.am

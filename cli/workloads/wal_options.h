@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/campaigns/campaign_options.h"
-#include "workloads/wal/simulator.h"
+#include "workloads/simulator/simulator.h"
 
 /* Leaves *size alone if `text` is NULL. */
 bool cli_segment_size(const char *text, uint64_t least, uint64_t *size, GError **error);

@@ -4,8 +4,8 @@
 #include "fs/record/recording.h"
 #include "workloads/file/rehearsal.h"
 #include "workloads/postgres/script.h"
+#include "workloads/simulator/simulator.h"
 #include "workloads/target/target.h"
-#include "workloads/wal/simulator.h"
 
 /* A trace of the user's own. Its options are the Trace. */
 extern const Target trace_target;

@@ -1,4 +1,4 @@
-#include "workloads/wal/simulator.h"
+#include "workloads/simulator/simulator.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
