@@ -16,10 +16,11 @@ const Command wal_command = {
     .details =
         "Policies: remove-per-file, remove-batched, remove-status-first, recycle-per-file,\n"
         "recycle-no-sync, recycle-unguarded, recycle-frontier, recycle-marker,\n"
-        "recycle-owned-frontier, recycle-writer-syncs.\n"
+        "recycle-marker-only, recycle-owned-frontier, recycle-writer-syncs.\n"
         "The default models are posix, strict, ext4, xfs and btrfs. --seed also picks the "
         "schedules.\n\n"
         "Example:\n"
-        "  powercut wal --policy recycle-frontier,recycle-marker --model strict --schedules 200\n",
+        "  powercut wal --policy recycle-frontier,recycle-marker --model strict --schedules 200\n"
+        "  powercut wal --policy recycle-owned-frontier --preemptions 2\n",
     .run = run,
 };

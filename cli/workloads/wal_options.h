@@ -11,7 +11,7 @@ bool cli_settings(char **settings, GError **error);
 
 typedef struct {
     CampaignFlags campaign;
-    char *policy, *schedules, *segment_size, *segments, *old_segments, *writers;
+    char *policy, *schedules, *preemptions, *segment_size, *segments, *old_segments, *writers;
     gboolean preallocate;
 } SimulatorFlags;
 

@@ -67,9 +67,8 @@ static Ino file_with_name(const Tree *tree, const Watch *watch)
     return tree_lookup(tree, wal_directory(tree), watch->name);
 }
 
-static void offer(Decider *self, const State *state)
+void wal_offer(Search *search, const State *state)
 {
-    Search *search = self->search;
     const Offer answer = search->offer(search->context, state->cut, g_array_ref(state->losses));
     search->is_stopped |= answer == OFFER_STOP;
     search->budget -= answer == OFFER_NEW && search->budget != STATES_ALL;
@@ -90,7 +89,7 @@ static bool try_state(Decider *self, GArray *losses)
     self->rules->check(self->rules, state, CHECK_AFRESH, &verdict, NULL);
     if (!verdict.kind) {
         if (self->passes++ < PASSES_OFFERED && self->search->budget > PASSES_OFFERED)
-            offer(self, state);
+            wal_offer(self->search, state);
         return false;
     }
     const Seq first_lost = state_first_lost(plan->effects, state);
@@ -100,7 +99,7 @@ static bool try_state(Decider *self, GArray *losses)
     const guint count = GPOINTER_TO_UINT(g_hash_table_lookup(self->causes, cause));
     g_hash_table_insert(self->causes, cause, GUINT_TO_POINTER(count + 1));
     if (count < WITNESSES_PER_CAUSE)
-        offer(self, state);
+        wal_offer(self->search, state);
     return true;
 }
 
@@ -178,7 +177,8 @@ static bool try_fates(Decider *self, Watch *watch, Seq cut, bool tries_all)
 static void visit(Decider *self, Watch *watch, Seq cut)
 {
     self->is_open |= !plan_has_cut(self->plan, cut);
-    if (watch->visited_at == cut || self->is_open || self->search->is_stopped)
+    if (watch->visited_at == cut || cut < self->search->first_cut || self->is_open ||
+        self->search->is_stopped)
         return;
     watch->visited_at = cut;
     if (try_fates(self, watch, cut, false) && !watch->has_failed)
@@ -320,7 +320,8 @@ static void meet_start(Decider *self)
         if (wal_is_segment_name(entry.item->name))
             watch_file(self, entry.item->ino, watch_for(self, entry.item->name));
     loss_set_begin(self->set, 0);
-    try_set(self);
+    if (!self->search->first_cut)
+        try_set(self);
 }
 
 /* The cuts at which something changes for names that their operation does not mention. */

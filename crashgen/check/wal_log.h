@@ -19,6 +19,10 @@ enum {
     WAL_MAX_RECORD = 1 << 28
 };
 
+/* The workload of a trace that a search of schedules has picked. Such a trace is decided, while
+ * those of random schedules are sampled. */
+#define WAL_PICKED_SCHEDULE "a picked schedule"
+
 typedef struct {
     char text[48];
 } WalName;

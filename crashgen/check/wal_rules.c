@@ -187,6 +187,11 @@ static Hash promises_at(const Checker *checker, Seq cut)
     return ((const WalRules *)checker)->promises->in_force[cut];
 }
 
+const WalPromises *wal_rules_promises(const Checker *rules)
+{
+    return ((const WalRules *)rules)->promises;
+}
+
 static bool decide(Checker *checker, Search *search)
 {
     return wal_decide(checker, ((WalRules *)checker)->promises, search);

@@ -7,28 +7,62 @@ failing() {
     jq -r '[.[] | select(.verdict == "fail") | .policy + ":" + .model] | join(" ")'
 }
 
-# bats test_tags=slow
-@test "each policy fails under the expected models and no others, on several seeds" {
-    for seed in ${SEEDS:-1 2}; do
-        run -1 --separate-stderr powercut wal --seed "$seed" --model posix,strict,ext4 --format json
-        output=$(jq 'map(select(.policy != "recycle-marker-only"))' <<<"$output")
-        same "$seed $(failing <<<"$output")" "$seed $(echo remove-status-first:{posix,strict} \
-            recycle-{per-file,no-sync,unguarded}:{posix,strict,ext4} recycle-frontier:strict)"
-    done
-}
-
-@test "in a rarer schedule the v2 hole opens on ext4 too" {
-    run -1 powercut wal --seed 3 --policy recycle-frontier --model ext4
-    same "$(sql 'SELECT DISTINCT kind FROM findings')" lost-wal
+# Under posix, strict and ext4.
+expected_failures() {
+    echo remove-status-first:{posix,strict} recycle-{per-file,no-sync,unguarded}:{posix,strict,ext4} \
+        recycle-frontier:strict recycle-marker-only:{posix,strict,ext4}
 }
 
 # bats test_tags=slow
-@test "the marker alone fails, though few schedules show it" {
-    for seed in ${SEEDS:-2 3}; do
-        run -1 --separate-stderr powercut wal --seed "$seed" --policy recycle-marker-only --schedules 200 \
-            --states 5000 --model posix,strict,ext4 --format json
-        same "$seed $(failing <<<"$output")" "$seed $(echo recycle-marker-only:{posix,strict,ext4})"
+@test "each policy fails under the expected models and no others, however few the random schedules" {
+    for seed in ${SEEDS:-3}; do
+        run -1 --separate-stderr powercut wal --seed "$seed" --schedules "${SCHEDULES:-2}" --states 100 \
+            --model posix,strict,ext4 --format json
+        same "$seed $(failing <<<"$output")" "$seed $(expected_failures)"
     done
+}
+
+@test "the v2 hole takes two preemptions, and v3 closes it" {
+    local log=(--segments 2 --old-segments 1 --writers 1 --policy 'recycle-frontier,recycle-marker')
+    run -0 powercut wal --preemptions 1 "${log[@]}" --model strict
+    says "up to 1 preemption: 1 writer, 2 segments, checkpoints of 1."
+    run -1 --separate-stderr powercut wal --preemptions 2 "${log[@]}" --model ext4,strict --format json
+    same "$(failing <<<"$output")" recycle-frontier:strict
+    same "$(sql 'SELECT min(exhaustive), count(DISTINCT workload) FROM campaigns')" 1,2
+    (($(sql 'SELECT count(DISTINCT trace) FROM operations') <= 5))
+    id=$(sql 'SELECT id FROM findings')
+    run -0 powercut show "$id"
+    says "wal with up to 2 preemptions"
+    says "not by process, ext4, xfs, btrfs, posix"
+    run -1 powercut repro "$id"
+    powercut report -o page.html
+}
+
+@test "--preemptions decides each filesystem on its own once posix has failed" {
+    run -1 --separate-stderr powercut wal --preemptions 1 --segments 1 --policy recycle-no-sync,remove-status-first \
+        --model process,ext4,xfs,btrfs --format json
+    same "$(failing <<<"$output")" "$(echo recycle-no-sync:{ext4,btrfs} remove-status-first:btrfs)"
+}
+
+@test "--preemptions refuses what would leave states out, or not end" {
+    for other in '--schedules 5' '--states 5' '--losses 1' '--cuts 1-5' '--time 1s' '--shard 1/2' --resume '--depth 2'; do
+        read -ra words <<<"$other"
+        run -2 powercut wal --preemptions 1 "${words[@]}"
+        says "takes no ${words[0]}"
+    done
+    for count in 4 -1 x ''; do
+        run -2 powercut wal --preemptions "$count"
+        says --preemptions
+    done
+    run -2 powercut wal --preemptions 2 --segments 9
+    says "the limit is 20"
+    run -2 powercut wal --preemptions 2 --segment-size 1MB
+    says "the limit for --segment-size"
+    [[ ! -e powercut.db ]]
+}
+
+@test "a schedule in memory has the trace that it has on a mount" {
+    schedules 22
 }
 
 # bats test_tags=slow

@@ -102,7 +102,7 @@ static bool start_wal(KvStore *store, bool is_new, GError **error)
     if (!open_wal_directory(store, error) || !kv_save_ranges(store, error))
         return false;
     for (uint64_t segment = 1; is_new && segment <= count_spare_segments(store); segment++) {
-        g_auto(Fd) spare = wal_open_segment(store->wal, segment, 0);
+        g_auto(WalFile) spare = wal_open_segment(store->wal, segment, 0);
     }
     kv_clean_wal(store, store->applied);
     return wal_check(store->wal, error);

@@ -1,22 +1,8 @@
-/* The WAL simulator: writers, an archiver and a checkpointer on the built-in WAL, under one
- * schedule.
- *
- * The directory is a pg_wal. Its acks are "commit END", where END is the record's end in the log,
- * and "redo LSN", which stands for the control file: recovery starts there, or before the first
- * checkpoint at the last segment of the starting tree. */
+/* Records random schedules of the actors on a real mount. */
 #pragma once
 
 #include "trace/format/trace.h"
-#include "workloads/wal/wal.h"
-
-typedef struct {
-
-    uint64_t segment_size;
-    uint64_t segments;     /* that the writers fill */
-    uint64_t old_segments; /* that each checkpoint finds, the first one at once */
-    uint64_t writers;
-    bool preallocates;
-} SimulatorOptions;
+#include "workloads/simulator/simulation.h"
 
 typedef struct Simulator Simulator;
 

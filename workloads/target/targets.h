@@ -10,14 +10,22 @@
 /* A trace of the user's own. Its options are the Trace. */
 extern const Target trace_target;
 
-/* The built-in WAL: a trial for each policy. */
+/* The built-in WAL: a trial for each policy, with random schedules. */
 extern const Target wal_target;
+/* The same with every schedule that has few preemptions. */
+extern const Target wal_bounded_target;
 
 typedef struct {
     const GPtrArray *policies;
     SimulatorOptions simulator;
-    uint64_t schedules, seed;
+    const Study *study; /* that it is for */
+    uint64_t schedules;
+    /* For the second. It takes each size of checkpoint from this one to the simulator's. */
+    uint64_t preemptions, fewest_old_segments;
 } WalTargetOptions;
+
+/* Which schedules the second runs. */
+char *wal_describe_bound(const WalTargetOptions *options);
 
 /* Real servers: a trial for each build and scenario. */
 extern const Target postgres_target;

@@ -1,12 +1,13 @@
 /* System calls and shared memory, with a step for the scheduler before each. */
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
+#include "crashgen/check/wal_promises.h"
 #include "workloads/wal/engine.h"
 
 void wal_fail(Wal *wal, const char *action, const char *path)
 {
+    if (wal->error)
+        return;
     GError *error = NULL, *none = NULL;
     error_set(&error, errno, "the WAL cannot %s %s", action, path);
     if (!atomic_compare_exchange_strong(&wal->error, &none, error))
@@ -27,43 +28,61 @@ bool wal_step(Wal *wal)
 
 bool wal_exists(Wal *wal, const char *path)
 {
-    struct stat status;
-    return wal_step(wal) && fstatat(wal->directory, path, &status, 0) == 0;
+    WalSystem *system = wal->options.system;
+    return wal_step(wal) && wal_observe(wal, system->exists(system, path));
 }
 
-Fd wal_open_file(Wal *wal, const char *path, int flags)
+WalFile wal_open_file(Wal *wal, const char *path, int flags)
 {
+    WalFile file = {.system = wal->options.system, .fd = -1};
     if (!wal_step(wal))
-        return -1;
-    const Fd fd = openat(wal->directory, path, flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (fd < 0 && (errno != ENOENT || flags & O_CREAT))
+        return file;
+    file.fd = file.system->open(file.system, path, flags);
+    if (file.fd < 0 && (errno != ENOENT || flags & O_CREAT))
         wal_fail(wal, "open", path);
-    return fd;
+    wal_observe(wal, file.fd >= 0);
+    return file;
 }
 
-void wal_write(Wal *wal, Fd fd, const char *path, const void *bytes, size_t length, uint64_t offset)
+void wal_write(Wal *wal, WalFile file, const char *path, const void *bytes, size_t length,
+               uint64_t offset)
 {
-    if (wal_step(wal) && !file_write_at(fd, bytes, length, offset))
+    if (wal_step(wal) && !file.system->write(file.system, file.fd, bytes, length, offset))
         wal_fail(wal, "write", path);
+}
+
+void wal_fsync_open(Wal *wal, WalFile file, const char *path)
+{
+    if (wal_step(wal) && !file.system->fsync(file.system, file.fd))
+        wal_fail(wal, "sync", path);
+}
+
+void wal_fdatasync_open(Wal *wal, WalFile file, const char *path)
+{
+    if (wal_step(wal) && !file.system->fdatasync(file.system, file.fd))
+        wal_fail(wal, "sync", path);
 }
 
 void wal_fsync(Wal *wal, const char *path)
 {
-    g_auto(Fd) fd = wal_open_file(wal, path, O_RDONLY);
-    if (fd >= 0 && wal_step(wal) && fsync(fd) != 0)
-        wal_fail(wal, "sync", path);
+    g_auto(WalFile) file = wal_open_file(wal, path, O_RDONLY);
+    if (file.fd >= 0)
+        wal_fsync_open(wal, file, path);
 }
 
 void wal_rename(Wal *wal, const char *from, const char *to)
 {
-    if (wal_step(wal) && renameat(wal->directory, from, wal->directory, to) != 0)
+    WalSystem *system = wal->options.system;
+    if (wal_step(wal) && !system->rename(system, from, to))
         wal_fail(wal, "rename", from);
-    scheduler_hint_race(wal->options.scheduler);
+    if (wal_is_segment_name(to))
+        scheduler_hint_race(wal->options.scheduler);
 }
 
 void wal_unlink(Wal *wal, const char *path)
 {
-    if (wal_step(wal) && unlinkat(wal->directory, path, 0) != 0 && errno != ENOENT)
+    WalSystem *system = wal->options.system;
+    if (wal_step(wal) && !system->unlink(system, path) && errno != ENOENT)
         wal_fail(wal, "remove", path);
 }
 
@@ -87,7 +106,7 @@ void wal_raise_frontier(Wal *wal, uint64_t segment)
 bool wal_is_past_frontier(Wal *wal, uint64_t segment)
 {
     wal_step(wal);
-    return segment > wal->frontier;
+    return wal_observe(wal, segment > wal->frontier);
 }
 
 void wal_set_marker(Wal *wal, bool is_set)
@@ -99,5 +118,5 @@ void wal_set_marker(Wal *wal, bool is_set)
 bool wal_is_marker_set(Wal *wal)
 {
     wal_step(wal);
-    return wal->is_batch_active;
+    return wal_observe(wal, wal->is_batch_active);
 }

@@ -10,7 +10,7 @@
 
 struct Wal {
     WalOptions options;
-    Fd directory;
+    KernelSystem kernel;
     _Atomic(GError *) error;
 
     GMutex insert_lock; /* never held across a step */
@@ -32,10 +32,12 @@ struct Wal {
 void wal_fail(Wal *wal, const char *action, const char *path);
 bool wal_step(Wal *wal);
 bool wal_exists(Wal *wal, const char *path);
-/* -1 if it is absent, which is no error. */
-Fd wal_open_file(Wal *wal, const char *path, int flags);
-void wal_write(Wal *wal, Fd fd, const char *path, const void *bytes, size_t length,
+/* It is no error if it is absent. */
+WalFile wal_open_file(Wal *wal, const char *path, int flags);
+void wal_write(Wal *wal, WalFile file, const char *path, const void *bytes, size_t length,
                uint64_t offset);
+void wal_fsync_open(Wal *wal, WalFile file, const char *path);
+void wal_fdatasync_open(Wal *wal, WalFile file, const char *path);
 /* Through a descriptor opened for it alone. A file that has gone needs no sync. */
 void wal_fsync(Wal *wal, const char *path);
 void wal_rename(Wal *wal, const char *from, const char *to);
@@ -59,7 +61,18 @@ typedef enum { BARE_RENAME, DURABLE_RENAME } RenameKind;
 /* Gives `path` the first free segment name from `first` to `last`. Returns it, or 0. */
 uint64_t wal_install(Wal *wal, const char *path, uint64_t first, uint64_t last, RenameKind kind);
 /* Opens a segment, creating it if it is missing. */
-Fd wal_open_segment(Wal *wal, uint64_t segment, unsigned creator);
+WalFile wal_open_segment(Wal *wal, uint64_t segment, unsigned creator);
+/* The files of wal_populate, in a directory that has archive_status. */
+void wal_make_segments(Wal *wal, uint64_t count);
+
+/* As scheduler_observe. */
+static inline uint64_t wal_observe(const Wal *wal, uint64_t value)
+{
+    return scheduler_observe(wal->options.scheduler, value);
+}
+
+/* Of all in the struct that threads share. Only under a scheduler. */
+Hash wal_hash_memory(const Wal *wal);
 
 /* Shared memory, each access a step. */
 void wal_raise_frontier(Wal *wal, uint64_t segment);

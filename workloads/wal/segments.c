@@ -28,7 +28,7 @@ uint64_t wal_install(Wal *wal, const char *path, uint64_t first, uint64_t last, 
 }
 
 /* Written, not allocated, so that a commit's fdatasync has no metadata to wait for. */
-static Fd create_zeroed(Wal *wal, const char *path)
+static WalFile create_zeroed(Wal *wal, const char *path)
 {
     const uint64_t size = wal->options.segment_size;
     const size_t chunk = MIN(size, (uint64_t)ZERO_CHUNK);
@@ -36,24 +36,23 @@ static Fd create_zeroed(Wal *wal, const char *path)
      */
     g_autofree uint8_t *zeros = g_malloc(chunk);
     explicit_bzero(zeros, chunk);
-    const Fd fd = wal_open_file(wal, path, O_WRONLY | O_CREAT | O_EXCL);
+    const WalFile file = wal_open_file(wal, path, O_WRONLY | O_CREAT | O_EXCL);
     for (uint64_t at = 0; at < size; at += chunk)
-        wal_write(wal, fd, path, zeros, chunk, at);
-    return fd;
+        wal_write(wal, file, path, zeros, chunk, at);
+    return file;
 }
 
-Fd wal_open_segment(Wal *wal, uint64_t segment, unsigned creator)
+WalFile wal_open_segment(Wal *wal, uint64_t segment, unsigned creator)
 {
     const WalName name = segment_name(wal, segment);
-    const Fd existing = wal_open_file(wal, name.text, O_RDWR);
-    if (existing >= 0)
+    const WalFile existing = wal_open_file(wal, name.text, O_RDWR);
+    if (existing.fd >= 0)
         return existing;
-    scheduler_hint_race(wal->options.scheduler);
     g_autofree char *temporary = g_strdup_printf("xlogtemp.%u", creator);
     wal_unlink(wal, temporary);
-    g_auto(Fd) fd = create_zeroed(wal, temporary);
-    if (wal_step(wal) && fsync(fd) != 0)
-        wal_fail(wal, "sync", temporary);
+    g_auto(WalFile) file = create_zeroed(wal, temporary);
+    scheduler_hint_race(wal->options.scheduler);
+    wal_fsync_open(wal, file, temporary);
     /* If the name was taken meanwhile, the new file serves as a later segment. */
     wal_install(wal, temporary, segment, UINT64_MAX - 1, DURABLE_RENAME);
     return wal_open_file(wal, name.text, O_RDWR);
@@ -66,13 +65,24 @@ bool wal_has_unarchived(Wal *wal)
 
 bool wal_archive(Wal *wal)
 {
-    if (!wal_step(wal) || !wal_has_unarchived(wal))
+    if (!wal_step(wal) || !wal_observe(wal, wal_has_unarchived(wal)))
         return false;
-    const uint64_t segment = wal->last_done + 1;
+    const uint64_t segment = wal_observe(wal, wal->last_done + 1);
     wal_rename_durably(wal, status_name(wal, segment, ".ready").text,
                        status_name(wal, segment, ".done").text, STATUS_PREFIX);
     wal->last_done = segment;
     return true;
+}
+
+void wal_make_segments(Wal *wal, uint64_t count)
+{
+    for (uint64_t segment = 1; segment <= count; segment++) {
+        g_auto(WalFile) file = create_zeroed(wal, segment_name(wal, segment).text);
+        if (segment < count) {
+            g_auto(WalFile) done =
+                wal_open_file(wal, status_name(wal, segment, ".done").text, O_WRONLY | O_CREAT);
+        }
+    }
 }
 
 bool wal_populate(Fd directory, uint64_t segment_size, uint64_t count, GError **error)
@@ -81,13 +91,7 @@ bool wal_populate(Fd directory, uint64_t segment_size, uint64_t count, GError **
         wal_open(directory, &(WalOptions){.segment_size = segment_size}, segment_size);
     if (mkdirat(directory, STATUS_PREFIX, S_IRWXU) != 0 && errno != EEXIST)
         wal_fail(wal, "make", STATUS_PREFIX);
-    for (uint64_t segment = 1; segment <= count; segment++) {
-        g_auto(Fd) fd = create_zeroed(wal, segment_name(wal, segment).text);
-        g_auto(Fd) done =
-            segment < count
-                ? wal_open_file(wal, status_name(wal, segment, ".done").text, O_WRONLY | O_CREAT)
-                : -1;
-    }
+    wal_make_segments(wal, count);
     if (syncfs(directory) != 0)
         wal_fail(wal, "sync", "its directory");
     return wal_check(wal, error);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "crashgen/check/wal_log.h"
-#include "util/file.h"
+#include "workloads/wal/system.h"
 
 typedef struct Policy Policy;
 typedef struct Scheduler Scheduler;
@@ -17,6 +17,7 @@ typedef struct {
     bool archives;          /* a segment is kept until wal_archive has marked it done */
     bool preallocates;      /* a checkpoint ends by creating the next segment */
     Scheduler *scheduler;   /* NULL to let the threads run freely */
+    WalSystem *system;      /* NULL for the kernel's calls in the directory */
 } WalOptions;
 
 typedef struct Wal Wal;
@@ -38,19 +39,19 @@ Lsn wal_end(Wal *wal);
 typedef struct {
     Wal *wal;
     unsigned id; /* in the name of its temporary file */
-    Fd fd;
+    WalFile file;
     uint64_t segment;
     GTimeSpan opening_time; /* spent so far in creating and opening segments */
 } WalWriter;
 
 static inline WalWriter wal_writer_new(Wal *wal, unsigned id)
 {
-    return (WalWriter){.wal = wal, .id = id, .fd = -1};
+    return (WalWriter){.wal = wal, .id = id, .file.fd = -1};
 }
 
 static inline void wal_writer_clear(WalWriter *writer)
 {
-    fd_close(&writer->fd);
+    wal_file_close(&writer->file);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WalWriter, wal_writer_clear)
 

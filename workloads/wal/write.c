@@ -10,7 +10,7 @@ Wal *wal_open(Fd directory, const WalOptions *options, Lsn start)
     const uint64_t previous = start / options->segment_size - 1;
     Wal *wal = g_new(Wal, 1);
     *wal = (Wal){.options = *options,
-                 .directory = directory,
+                 .kernel = kernel_system(directory),
                  .buffer = g_byte_array_new(),
                  .switches = ARRAY_NEW(Lsn),
                  .end = start,
@@ -18,6 +18,7 @@ Wal *wal_open(Fd directory, const WalOptions *options, Lsn start)
                  .flushed = start,
                  .last_ready = previous,
                  .last_done = previous};
+    wal->options.system = options->system ?: &wal->kernel.calls;
     g_mutex_init(&wal->insert_lock);
     g_mutex_init(&wal->write_lock.mutex);
     g_mutex_init(&wal->control_lock.mutex);
@@ -36,6 +37,19 @@ void wal_close(Wal *wal)
     g_free(wal);
 }
 
+static Hash hash_buffer(const Wal *wal)
+{
+    return HASH_OF(hash_bytes(wal->buffer->data, wal->buffer->len), wal->buffer_start, wal->end,
+                   hash_bytes(wal->switches->data, wal->switches->len * sizeof(Lsn)));
+}
+
+Hash wal_hash_memory(const Wal *wal)
+{
+    return HASH_OF(hash_buffer(wal), wal->write_lock.is_held, wal->flushed,
+                   wal->control_lock.is_held, wal->frontier, wal->is_batch_active, wal->last_ready,
+                   wal->last_done);
+}
+
 static void append(Wal *wal, const void *payload, uint32_t length)
 {
     const WalRecordHeader header = wal_record_header(wal->options.salt, wal->end, payload, length);
@@ -50,7 +64,7 @@ Lsn wal_append(Wal *wal, const void *payload, uint32_t length)
     wal_step(wal);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&wal->insert_lock);
     append(wal, payload, length);
-    return wal->end;
+    return wal_observe(wal, wal->end);
 }
 
 static void pad_to_page(GByteArray *bytes)
@@ -69,7 +83,7 @@ Lsn wal_switch(Wal *wal)
         ARRAY_PUSH(wal->switches, Lsn, lsn_round_up(wal->end, WAL_PAGE));
         wal->end = lsn_round_up(wal->end, wal->options.segment_size);
     }
-    return wal->end;
+    return wal_observe(wal, wal->end);
 }
 
 Lsn wal_end(Wal *wal)
@@ -81,11 +95,11 @@ Lsn wal_end(Wal *wal)
 static void enter_segment(WalWriter *writer, uint64_t segment)
 {
     Wal *wal = writer->wal;
-    if (writer->fd >= 0 && writer->segment == segment)
+    if (writer->file.fd >= 0 && writer->segment == segment)
         return;
     const int64_t started = g_get_monotonic_time();
-    fd_close(&writer->fd);
-    writer->fd = wal_open_segment(wal, segment, writer->id);
+    wal_file_close(&writer->file);
+    writer->file = wal_open_segment(wal, segment, writer->id);
     writer->segment = segment;
     const Policy *policy = wal->options.policy;
     if (policy->writer_must_sync && policy->writer_must_sync(wal, segment)) {
@@ -102,13 +116,13 @@ static void write_pages(WalWriter *writer, Lsn from, const uint8_t *pages, size_
     const uint64_t segment = from / wal->options.segment_size;
     const WalName name = segment_name(wal, segment);
     enter_segment(writer, segment);
-    wal_write(wal, writer->fd, name.text, pages, length, from % wal->options.segment_size);
-    if (wal_step(wal) && fdatasync(writer->fd) != 0)
-        wal_fail(wal, "sync", name.text);
+    wal_write(wal, writer->file, name.text, pages, length, from % wal->options.segment_size);
+    wal_fdatasync_open(wal, writer->file, name.text);
     if (fills_segment && wal->options.archives) {
-        g_auto(Fd) ready =
+        g_auto(WalFile) ready =
             wal_open_file(wal, status_name(wal, segment, ".ready").text, O_WRONLY | O_CREAT);
         wal->last_ready = segment;
+        scheduler_hint_race(wal->options.scheduler);
     }
 }
 
@@ -118,6 +132,8 @@ static void write_buffer(WalWriter *writer)
     Wal *wal = writer->wal;
     const uint64_t size = wal->options.segment_size;
     g_mutex_lock(&wal->insert_lock);
+    if (wal->options.scheduler)
+        wal_observe(wal, (uint64_t)hash_buffer(wal));
     const Lsn end = wal->end;
     const guint partial = (guint)(end % WAL_PAGE);
     g_autoptr(GByteArray) pages = wal->buffer;
@@ -146,9 +162,9 @@ static void write_buffer(WalWriter *writer)
 bool wal_flush(WalWriter *writer, Lsn end)
 {
     Wal *wal = writer->wal;
-    if (wal_step(wal) && wal->flushed < end) {
+    if (wal_step(wal) && wal_observe(wal, wal->flushed < end)) {
         lock_acquire(wal->options.scheduler, &wal->write_lock);
-        if (wal->flushed < end)
+        if (wal_observe(wal, wal->flushed < end))
             write_buffer(writer);
         lock_release(wal->options.scheduler, &wal->write_lock);
     }
