@@ -58,7 +58,7 @@ static void *serve(void *context)
         } else if (has_served || wakeup.patience == 0) {
             continue;
         } else if (wakeup.fd < 0 && prepare_trace(recorder_backend(server->recorder))) {
-            last_request = now;
+            last_request = g_get_monotonic_time(); /* one step can outlast the spin */
         } else if (wakeup.fd >= 0 || ++spins % SPINS_PER_YIELD == 0) {
             sched_yield(); /* the agent may need this core */
         }
