@@ -35,6 +35,14 @@ static inline const char *hash_format(Hash hash, char text[HASH_TEXT_SIZE])
     return text;
 }
 
+static inline Hash hash_parse(const char *text)
+{
+    Hash hash = 0;
+    for (; g_ascii_isxdigit(*text); text++)
+        hash = hash << 4 | (Hash)g_ascii_xdigit_value(*text);
+    return hash;
+}
+
 /* A table whose keys are hashes. It owns them: insert hash_key(hash), look up &hash. */
 GHashTable *hash_table_new(GDestroyNotify free_value);
 

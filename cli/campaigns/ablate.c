@@ -85,8 +85,6 @@ static bool can_ablate(const Ablation *ablation, GError **error)
     if (ablation->flags->confirm)
         return fail(error,
                     "ablate takes no --confirm: the kernel replays a trace with all its syncs");
-    if (ablation->flags->resume)
-        return fail(error, "ablate takes no --resume");
     if (ablation->flags->study.options.shards > 1)
         return fail(error, "ablate takes no --shard: each of its answers needs a whole campaign");
     return ablation->groups->len || fail(error, "the trace has no sync to take out");

@@ -160,9 +160,9 @@ static bool resolve_scope(CampaignFlags *flags, GError **error)
     options->resumes = flags->resume;
     options->losses = (uint32_t)losses;
     ARRAY_EACH (const Source, source, flags->study.sources)
-        if (source->observes && (flags->losses || flags->cuts || flags->resume))
+        if (source->observes && (flags->losses || flags->cuts))
             return fail(error, "%s takes no %s: the kernel chooses its states", source->name,
-                        flags->losses ? "--losses" : (flags->cuts ? "--cuts" : "--resume"));
+                        flags->losses ? "--losses" : "--cuts");
     return true;
 }
 
@@ -187,8 +187,9 @@ bool campaign_flags_resolve(CampaignFlags *flags, const Target *target, GError *
         !cli_duration("--time", flags->time, &options->time, error) ||
         !cli_size("--sector", flags->sector, MIN_SECTOR, MAX_WRITE, &sector, error))
         return false;
-    if (flags->resume && depth > 1)
-        return fail(error, "--resume takes no --depth: recoveries are recorded anew each time");
+    if (flags->resume && depth > 2)
+        return fail(error, "--resume takes no --depth above 2: recoveries are recorded anew each "
+                           "time, so it can go on only below a first cut");
     options->depth = (uint32_t)depth;
     options->checker.is_recorded = depth > 1;
     options->jobs = (uint32_t)jobs;

@@ -1,5 +1,6 @@
 #include "cli/campaigns/campaign_options.h"
 #include "cli/recording_options.h"
+#include "util/text.h"
 
 /* A results file that cannot be used is better found before the workload runs. */
 static bool probe_results(const char *db, const char *directory, GError **error)
@@ -12,6 +13,19 @@ static bool probe_results(const char *db, const char *directory, GError **error)
     return results != NULL;
 }
 
+/* `*trace` stays NULL if the workload is to be run. */
+static bool find_recording(const Invocation *invocation, const CampaignFlags *flags, Trace **trace,
+                           GError **error)
+{
+    if (!flags->resume || access(invocation->db, F_OK) != 0)
+        return true;
+    g_autoptr(Results) results = results_open(invocation->db, RESULTS_CREATE, error);
+    g_autofree char *workload = text_shell_command(invocation->workload);
+    g_autofree char *directory = path_resolve(invocation->arguments[0]);
+    return results && results_find_recording(results, workload, directory,
+                                             &flags->study.options.checker, trace, error);
+}
+
 static Status run(Invocation *invocation, GError **error)
 {
     g_auto(RecordingFlags) recording = {0};
@@ -22,7 +36,8 @@ static Status run(Invocation *invocation, GError **error)
     g_autoptr(Trace) trace = NULL;
     if (!cli_parse(invocation, error) || !campaign_flags_resolve(&campaign, &trace_target, error) ||
         !probe_results(invocation->db, invocation->arguments[0], error) ||
-        !record_workload(invocation, &recording, &trace, error))
+        !find_recording(invocation, &campaign, &trace, error) ||
+        (!trace && !record_workload(invocation, &recording, &trace, error)))
         return STATUS_ERROR;
     g_autoptr(Results) results = results_open(invocation->db, RESULTS_CREATE, error);
     return results ? check_trace(&campaign, invocation, results, trace, error) : STATUS_ERROR;

@@ -44,8 +44,12 @@ static bool are_builds(char **bindirs, GError **error)
     return true;
 }
 
-static bool put_first(const char *baseline, char ***bindirs, GError **error)
+static bool put_first(const char *baseline, const CampaignFlags *flags, char ***bindirs,
+                      GError **error)
 {
+    if (flags->resume)
+        return fail(error,
+                    "--baseline takes no --resume: a comparison needs both builds searched alike");
     g_autofree char *installed = *bindirs ? NULL : postgres_find_bindir(NULL, error);
     if (!*bindirs && !installed)
         return false;
@@ -80,7 +84,8 @@ static Status run(Invocation *invocation, GError **error)
     campaign_flags_add(&flags, invocation);
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     PostgresTargetOptions options = {.scenarios = chosen, .segment_size = 1 << 20};
-    if (!cli_parse(invocation, error) || (baseline && !put_first(baseline, &bindirs, error)) ||
+    if (!cli_parse(invocation, error) ||
+        (baseline && !put_first(baseline, &flags, &bindirs, error)) ||
         !campaign_flags_resolve(&flags, baseline ? &postgres_comparison_target : &postgres_target,
                                 error) ||
         !recording_flags_resolve(&recording, &options.recording, error) ||

@@ -22,8 +22,7 @@ typedef struct {
 /* The share less what the campaign has spent since it was at `spent_before`. */
 static Share rest_of(Share share, const Campaign *campaign, uint64_t spent_before)
 {
-    if (share.states != STATES_ALL)
-        share.states -= MIN(share.states, campaign->spent - spent_before);
+    share.states = budget_less(share.states, campaign->spent - spent_before);
     return share;
 }
 
@@ -172,6 +171,8 @@ static void explore_levels(Exploration *top, Share share, const Verdict *final)
     const uint64_t spent_before = campaign->spent;
     g_autoptr(GArray) level = NULL;
     for (uint32_t depth = 1; depth <= campaign->options->depth; depth++) {
+        if (depth == 2 && campaign_count_earlier(campaign))
+            break;
         GArray *next_level = depth < campaign->options->depth ? level_new() : NULL;
         const Share own =
             part_of(rest_of(share, campaign, spent_before), next_level ? PARTS_PER_LEVEL : 1);
@@ -256,7 +257,11 @@ static bool search_trace(Campaign *campaign, const Trace *trace, Share share, GE
 Hash campaign_lineage(const CampaignOptions *options, const GPtrArray *traces)
 {
     const Trace *trace = traces->pdata[0];
-    return HASH_OF(trace->id, traces->len, hash_text(options->source.name), options->sector,
+    const Hash recording = options->variant
+                               ? HASH_OF(options->variant, hash_text(options->workload),
+                                         hash_text(options->policy ?: ""))
+                               : trace->id;
+    return HASH_OF(recording, traces->len, hash_text(options->source.name), options->sector,
                    options->has_garbage, options->depth, options->shard, options->shards,
                    hash_text(options->dropped_syncs ?: ""),
                    hash_text(options->checker.directory ?: ""),

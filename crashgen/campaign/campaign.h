@@ -27,7 +27,8 @@ typedef struct {
     const char *dropped_syncs; /* as for effects_drop_syncs */
 } CampaignOptions;
 
-/* Equal for campaigns that give a state the same verdict, however they choose their states. */
+/* Equal for campaigns that give a state the same verdict, however they choose their states. All
+ * recordings of a built-in workload count as one. */
 Hash campaign_lineage(const CampaignOptions *options, const GPtrArray *traces);
 /* Equal for the shards of one campaign. */
 Hash campaign_identity(const CampaignOptions *options, const GPtrArray *traces);

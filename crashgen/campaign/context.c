@@ -22,6 +22,7 @@ Campaign campaign_open(const CampaignOptions *options, Caution caution, Sink *si
         .cache = verdict_cache_new(),
         .digests = hash_table_new(NULL),
         .outcomes = hash_table_new(NULL),
+        .unsettled = hash_table_new(NULL),
         .symptoms = g_hash_table_new(NULL, NULL),
         .repeated = g_hash_table_new(NULL, NULL),
         .findings = findings_new(),
@@ -82,6 +83,7 @@ bool campaign_close(Campaign *campaign, GError **error)
     g_hash_table_unref(campaign->cache);
     g_hash_table_unref(campaign->digests);
     g_hash_table_unref(campaign->outcomes);
+    g_hash_table_unref(campaign->unsettled);
     g_hash_table_unref(campaign->symptoms);
     g_hash_table_unref(campaign->repeated);
     findings_free(campaign->findings);

@@ -24,6 +24,9 @@ typedef struct {
     GHashTable *cache;    /* of verdicts */
     GHashTable *digests;  /* of the states that count against the budget */
     GHashTable *outcomes; /* by digest and symptom: the OutcomeNumber */
+    /* The digests of earlier outcomes that cannot be built again, and are to be checked if they
+     * come by: one lacks a finding, or passed in a recovery and may yet lead to another. */
+    GHashTable *unsettled;
     GHashTable *symptoms; /* the set of them */
     GHashTable *repeated; /* those that a state has had again, alone */
 
@@ -49,6 +52,15 @@ void campaign_fail(Campaign *campaign, GError *error);
 bool campaign_is_void(const Campaign *campaign);
 /* Nothing more is to be checked. */
 bool campaign_is_over(const Campaign *campaign);
+
+/* Of a campaign that is resumed: takes the states that cannot be built again out of its budget.
+ * True if it was exhaustive, and none of them lacks a finding. */
+bool campaign_count_earlier(Campaign *campaign);
+
+static inline uint64_t budget_less(uint64_t budget, uint64_t spent)
+{
+    return budget == STATES_ALL ? STATES_ALL : budget - MIN(budget, spent);
+}
 
 /* Takes note that some states with more losses than this go unchecked. */
 static inline void campaign_limit(Campaign *campaign, Completeness complete_to)

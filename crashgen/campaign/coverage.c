@@ -110,7 +110,8 @@ static bool sweep_variants(Exploration *self, Completeness losses)
 /* Returns COMPLETE_TO_ALL if no state has that many losses; their times are then still to do. */
 static Completeness cover_losses(Exploration *self, Completeness most)
 {
-    Completeness complete_to = self->campaign->totals.complete_to; /* from before it was resumed */
+    Completeness complete_to = /* from before it was resumed */
+        exploration_is_of_workload(self) ? self->campaign->totals.complete_to : COMPLETE_TO_NONE;
     for (Completeness losses = complete_to + 1; losses <= most; losses++) {
         const LossesCovered covered = search_losses(&self->request.search, (uint32_t)losses);
         if (!covered.is_finished || !sweep_variants(self, losses))
@@ -176,7 +177,8 @@ static bool is_decided(Exploration *self)
 static Completeness cover_cuts(Exploration *self)
 {
     const CampaignOptions *options = self->campaign->options;
-    if (self->campaign->totals.exhaustive) /* before it was resumed */
+    if (self->campaign->totals.exhaustive &&
+        exploration_is_of_workload(self)) /* before it was resumed */
         return COMPLETE_TO_ALL;
     if (adds_nothing(self->evaluator->plan, self->baseline))
         return exploration_settle(self) ? COMPLETE_TO_ALL : COMPLETE_TO_NONE;

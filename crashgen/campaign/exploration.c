@@ -201,8 +201,10 @@ static Offer offer_state(Exploration *self, State *offered, const Verdict *known
     self->room -= !is_variant && self->room != STATES_ALL;
     self->variants += is_variant && !has_lost_times;
     self->offers++;
+    const bool is_resumed =
+        !is_variant && g_hash_table_contains(campaign->unsettled, &state->digest);
     if (exploration_owns(self, state))
-        submit(self, (Job){.state = g_steal_pointer(&state)}, known);
+        submit(self, (Job){.state = g_steal_pointer(&state), .is_resumed = is_resumed}, known);
     return is_extra ? OFFER_SEEN : OFFER_NEW;
 }
 

@@ -53,9 +53,11 @@ typedef enum {
 
 typedef struct {
     Seq cut;
-    const char *recipe;
+    const char *recipe; /* NULL if it is of a recovery, or a kernel made it */
+    Hash digest;
     const char *symptom; /* interned; NULL if it passed */
     bool has_finding;
+    bool is_parent; /* the recovery from it has been cut */
 } EarlierOutcome;
 
 typedef struct Sink Sink;

@@ -8,7 +8,7 @@ typedef struct {
     uint64_t order;
     Verdict verdict;
     bool is_checked;
-    bool is_resumed; /* it is an outcome already, and is checked to find its cause */
+    bool is_resumed; /* it is an outcome already, and is checked to be followed up */
     GError *error;
 } Job;
 

@@ -126,6 +126,9 @@ static void save_outcome(Store *store, const Outcome *outcome)
             TEXT(hash_format(outcome->digest, digest)), TEXT(outcome->kind), TEXT(outcome->symptom),
             TEXT(outcome->output), TEXT(outcome->recipe), INTEGER_IF(parent, parent));
         ARRAY_PUSH(store->outcome_ids, int64_t, sqlite3_last_insert_rowid(results->sqlite));
+    } else if (id_of(store, outcome->number) <= store->last_earlier_id &&
+               parent > store->last_earlier_id) {
+        return; /* it must outlast what the resumed campaign adds */
     } else {
         SQL(results,
             "UPDATE outcome_row SET parent = ?, trace = ?, cut = ?, recipe = ?, output = ?, "
@@ -184,6 +187,8 @@ static void save_trace(const Store *store, const Trace *trace)
 {
     const int64_t id = store_trace(store->results, trace);
     g_hash_table_insert(store->trace_ids, (void *)trace, GSIZE_TO_POINTER(id));
+    if (store->options->resumes && !trace->path) /* it may well be resumed again */
+        store_trace_file(store->results, id, trace);
     SQL(store->results, "INSERT OR IGNORE INTO campaign_trace VALUES (?, ?)", INTEGER(store->id),
         INTEGER(id));
     ARRAY_EACH (const Gap, gap, trace->gaps)
@@ -282,9 +287,16 @@ static void discard(Sink *sink, bool starts_again)
     store->is_broken = !database_check(store->results, NULL);
 }
 
-bool results_run_campaign(Results *results, const CampaignOptions *options, const GPtrArray *traces,
-                          CampaignRow *row, GError **error)
+bool results_run_campaign(Results *results, const CampaignOptions *given_options,
+                          const GPtrArray *given_traces, CampaignRow *row, GError **error)
 {
+    if (given_options->resumes && given_traces->len > 1)
+        return fail(error, "--resume goes on with one trace, and this campaign has %u",
+                    given_traces->len);
+    CampaignOptions *options = &(CampaignOptions){0};
+    *options = *given_options;
+    g_autoptr(GPtrArray) traces = g_ptr_array_new();
+    g_ptr_array_extend(traces, (GPtrArray *)given_traces, NULL, NULL);
     g_autoptr(GArray) outcome_ids = ARRAY_NEW(int64_t);
     g_autoptr(GHashTable) trace_ids = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) queued_traces = g_ptr_array_new();
@@ -318,6 +330,9 @@ bool results_run_campaign(Results *results, const CampaignOptions *options, cons
     };
     g_auto(Resumption) earlier = {0};
     if (options->resumes && !resumption_load(results, lineage, &earlier, outcome_ids, error))
+        return false;
+    if (earlier.id && options->variant &&
+        !resumption_recall(results, &earlier, options, traces, error))
         return false;
     if (earlier.id) {
         store.id = earlier.id;

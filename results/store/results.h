@@ -37,6 +37,11 @@ typedef struct {
 bool results_run_campaign(Results *results, const CampaignOptions *options, const GPtrArray *traces,
                           CampaignRow *row, GError **error);
 
+/* The trace of the latest campaign of this command, in this resolved directory and with this
+ * checker. `*trace` stays NULL if there is none. */
+bool results_find_recording(Results *results, const char *workload, const char *directory,
+                            const CheckerSpec *checker, Trace **trace, GError **error);
+
 /* Adds another results file. A crash during the call
  * leaves all of it or none. */
 bool results_merge(Results *results, const char *source, GError **error);

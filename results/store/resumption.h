@@ -9,11 +9,16 @@ typedef struct {
     CampaignTotals totals;
     GArray *outcomes;      /* of EarlierOutcome */
     GStringChunk *recipes; /* of those */
+    StoredOutcome *origin; /* set by resumption_recall */
 } Resumption;
 
 /* Of the latest campaign of that lineage. `outcome_ids` gets those of its outcomes, ascending. */
 bool resumption_load(Results *results, const char *lineage, Resumption *earlier,
                      GArray *outcome_ids, GError **error);
+/* For a built-in workload, which has been recorded anew: puts the campaign's own trace and checker
+ * in their place. They stay the Resumption's. */
+bool resumption_recall(Results *results, Resumption *earlier, CampaignOptions *options,
+                       GPtrArray *traces, GError **error);
 void resumption_clear(Resumption *earlier);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Resumption, resumption_clear)
 
