@@ -21,7 +21,7 @@ kill_after() {
 
 @test "random trees, workloads, outside edits, kills and full disks lose nothing, as root" {
     mount_small 64m
-    run -0 timeout 200 mishaps 1-40 small
+    run -0 timeout 200 mishaps 1-$((QUICK ? 12 : 40)) small
     [[ ${lines[-1]} =~ ^[1-9][0-9]+\ mishaps,\ [1-9] ]]
 }
 
@@ -29,7 +29,7 @@ kill_after() {
     mount_small 64m
     mkdir bin && cp "$BUILD"/{powercut,tests/tools/random_calls} bin && mknod -m 666 small/fuse c 10 229
     PATH=$WORK/bin:$PATH run -0 timeout 200 unshare --mount sh -c 'mount --bind small/fuse /dev/fuse &&
-        mishaps 101-140 small setpriv --reuid 65534 --regid 65534 --clear-groups'
+        mishaps 101-$((QUICK ? 112 : 140)) small setpriv --reuid 65534 --regid 65534 --clear-groups'
     [[ ${lines[-1]} =~ ^[1-9][0-9]+\ mishaps,\ [1-9] ]]
 }
 
