@@ -118,6 +118,9 @@ typedef struct {
     bool shares_network;
     bool is_recorded;   /* `record` will be called */
     bool ignores_times; /* it is known not to look at them, so they do not stop a reuse */
+    /* For postgres: offers the first states, in place of its own choice. Results do not keep it. */
+    void (*aim)(Search *search, const void *context);
+    const void *aim_context;
 } CheckerSpec;
 
 typedef Checker *CheckerFactory(const CheckerSpec *spec, const Plan *plan, GError **error);

@@ -4,12 +4,14 @@
 
 #include "crashgen/postgres/build.h"
 #include "crashgen/postgres/commands.h"
+#include "crashgen/postgres/sweep.h"
 #include "util/scratch.h"
 #include "util/text.h"
 
 typedef struct {
     Checker checker;
     const Trace *trace;
+    CheckerSpec spec;
     Checker *rules;
     Checker *starts[START_KINDS]; /* only the first is never NULL */
     Scratch *scratch;
@@ -109,6 +111,12 @@ static bool recover(const PostgresChecker *self, StartKind start, const State *s
     return true;
 }
 
+static void add_remark(Verdict *verdict, const char *remark)
+{
+    g_autofree char *output = verdict->output;
+    verdict->output = g_strdup_printf("%s(%s)\n", output, remark);
+}
+
 /* A failure that only single-user mode has is none. A normal start is slow, so it is tried until it
  * has once borne out such a failure, and after that only for the findings themselves. */
 static bool confirm_normally(PostgresChecker *self, const State *state, Freshness freshness,
@@ -119,8 +127,10 @@ static bool confirm_normally(PostgresChecker *self, const State *state, Freshnes
     g_mutex_lock(&self->mutex);
     const bool is_borne_out = g_hash_table_contains(self->borne_out, &failure);
     g_mutex_unlock(&self->mutex);
-    if (is_borne_out && freshness == CHECK_MAY_REUSE)
+    if (is_borne_out && freshness == CHECK_MAY_REUSE) {
+        add_remark(verdict, "a normal start of the server has borne out this symptom");
         return true;
+    }
     g_auto(Verdict) normal = {0};
     if (!recover(self, START_NORMAL, state, CHECK_AFRESH, &normal, error))
         return false;
@@ -131,15 +141,10 @@ static bool confirm_normally(PostgresChecker *self, const State *state, Freshnes
     }
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&self->mutex);
     g_hash_table_add(self->borne_out, hash_key(failure));
-    if (freshness == CHECK_MAY_REUSE)
-        return true;
-    g_autofree char *output = verdict->output;
-    verdict->output =
-        normal.kind
-            ? g_strdup_printf("(a normal start of the server fails too: %s)\n%s", normal.kind,
-                              output)
-            : g_strdup_printf("(a normal start fails so on another state, but not on this)\n%s",
-                              output);
+    g_autofree char *remark =
+        normal.kind ? g_strconcat("a normal start of the server fails too: ", normal.kind, NULL)
+                    : g_strdup("a normal start fails so on another state, but not on this");
+    add_remark(verdict, remark);
     return true;
 }
 
@@ -180,6 +185,17 @@ static Hash family(Checker *checker, const State *state)
     g_auto(Tree) tree = tree_fork(&state->tree);
     make_startable(self, &tree);
     return checker_family(self->starts[START_SINGLE], &(State){.tree = tree});
+}
+
+/* It can never tell that none fails, but it knows where to begin. */
+static bool choose_first_states(Checker *checker, Search *search)
+{
+    const PostgresChecker *self = (const PostgresChecker *)checker;
+    if (self->spec.aim)
+        self->spec.aim(search, self->spec.aim_context);
+    else if (search->plan->trace == self->trace)
+        sweep_syncs(search);
+    return false;
 }
 
 static Trace *record(Checker *checker, const State *state, GError **error)
@@ -252,10 +268,12 @@ Checker *postgres_checker_new(const CheckerSpec *spec, const Plan *plan, GError 
     PostgresChecker *self = g_new(PostgresChecker, 1);
     *self = (PostgresChecker){.checker = {.check = check,
                                           .promises = promises_at,
+                                          .decide = choose_first_states,
                                           .record = record,
                                           .family = family,
                                           .free = postgres_checker_free},
                               .trace = plan->trace,
+                              .spec = *spec,
                               .user = server_user(),
                               .borne_out = hash_table_new(NULL),
                               .promises = postgres_promises_new(plan->trace)};

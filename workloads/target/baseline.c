@@ -1,5 +1,6 @@
 #include "workloads/target/baseline.h"
 
+#include "crashgen/postgres/sweep.h"
 #include "results/store/comparison.h"
 #include "trace/format/describe.h"
 #include "util/array.h"
@@ -59,9 +60,7 @@ static Seq spread_cut(Seq first, Seq last, uint32_t turn)
 /* False once the search is to stop. */
 static bool offer(Search *search, LossSet *set)
 {
-    const Offer answer = search->offer(search->context, set->cut, loss_set_keep_rest(set));
-    search->budget -= answer == OFFER_NEW && search->budget != STATES_ALL;
-    return answer != OFFER_STOP;
+    return offer_chosen(search, set->cut, loss_set_keep_rest(set));
 }
 
 typedef enum { LOSE_IT, LOSE_ITS_START, LOSE_ALL_SUSPECTS, WAYS } Way;
@@ -81,10 +80,9 @@ static bool offer_loss(Search *search, LossSet *set, const GArray *suspects, Seq
     return goes_on;
 }
 
-static bool look_for_causes(const Source *source, SourceRequest *request, GError **error)
+static void look_for_causes(Search *search, const void *context)
 {
-    const GPtrArray *causes = source->context;
-    Search *search = &request->search;
+    const GPtrArray *causes = context;
     const Plan *plan = search->plan;
     g_autoptr(GArray) suspects = find_suspects(plan, causes);
     g_autoptr(LossSet) set = loss_set_new(plan);
@@ -102,6 +100,13 @@ static bool look_for_causes(const Source *source, SourceRequest *request, GError
         loss_set_begin(set, spread_cut(0, plan->trace->last, turn));
         goes_on = offer(search, set);
     }
+    search->budget = 0; /* the first campaign has had its sample */
+}
+
+/* Under --cuts, the checker is not asked for states. */
+static bool search_for_causes(const Source *source, SourceRequest *request, GError **error)
+{
+    look_for_causes(&request->search, source->context);
     return false;
 }
 
@@ -119,8 +124,9 @@ static bool take_second_look(Results *results, Side *side, GArray *own, const GA
     options.seed++;
     options.shard = options.shards = 1;
     if (!options.source.observes) {
-        options.source.run = look_for_causes;
-        options.source.context = lacking;
+        options.checker.aim = look_for_causes;
+        options.source.run = search_for_causes;
+        options.checker.aim_context = options.source.context = lacking;
     }
     CampaignRow row;
     if (!results_run_campaign(results, &options, side->traces, &row, error))

@@ -39,7 +39,7 @@ static void reach_last_segment(Driver *driver)
 /* A build may make the commit wait, so it is enough that it is sent in time. */
 bool commit_behind_rename(Driver *driver)
 {
-    driver_stall(driver, "rename:pg_wal/0*:2s");
+    driver_stall(driver, "rename:pg_wal/0*:5s");
     driver_begin_checkpoint(driver);
     while (driver_is_checkpointing(driver) && !driver_holds_any(driver))
         g_usleep(G_TIME_SPAN_MILLISECOND);
