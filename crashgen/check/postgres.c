@@ -4,6 +4,7 @@
 
 #include "crashgen/postgres/build.h"
 #include "crashgen/postgres/commands.h"
+#include "crashgen/postgres/consistency.h"
 #include "crashgen/postgres/sweep.h"
 #include "util/scratch.h"
 #include "util/text.h"
@@ -17,6 +18,7 @@ typedef struct {
     Scratch *scratch;
     ServerUser user;
     PostgresPromises *promises;
+    GArray *relations; /* for describe_page_ahead */
     GMutex mutex;
     GHashTable *borne_out; /* by a normal start: hashes of kinds of failure */
 } PostgresChecker;
@@ -60,12 +62,17 @@ static Verdict judge(const PostgresChecker *self, const State *state, const Verd
     if (!self->promises->is_format_1 && !tree_lookup(&state->tree, INO_ROOT, "standby.signal"))
         observation_hear(&found, "fact promoted=1");
     Verdict verdict = {.clue = first_complaint(log->str), .course = run->course};
+    g_autofree char *page_ahead = describe_page_ahead(self->relations, &state->tree, log->str);
     if (g_strcmp0(run->kind, "timeout") == 0) {
         verdict.kind = run->kind;
     } else if (!found.has_started) {
         verdict.kind = "no-recovery";
     } else if (run->kind || verdict.clue) {
         verdict.kind = "corrupt";
+    } else if (page_ahead) {
+        verdict.kind = "corrupt";
+        verdict.clue = g_strdup("a page is ahead of the minimum recovery point");
+        g_string_append_printf(log, "%s\n", page_ahead);
     } else {
         const Breach breach = postgres_promises_compare(self->promises, &state->tree, &found);
         verdict.kind = breach.kind;
@@ -218,6 +225,7 @@ static void postgres_checker_free(Checker *checker)
         g_clear_pointer(&self->starts[start], checker_free);
     g_clear_pointer(&self->scratch, scratch_free);
     g_clear_pointer(&self->promises, postgres_promises_free);
+    g_array_unref(self->relations);
     g_hash_table_unref(self->borne_out);
     g_mutex_clear(&self->mutex);
     g_free(self);
@@ -275,6 +283,7 @@ Checker *postgres_checker_new(const CheckerSpec *spec, const Plan *plan, GError 
                               .trace = plan->trace,
                               .spec = *spec,
                               .user = server_user(),
+                              .relations = written_relations(plan->trace),
                               .borne_out = hash_table_new(NULL),
                               .promises = postgres_promises_new(plan->trace)};
     g_mutex_init(&self->mutex);

@@ -98,14 +98,24 @@ static bool make_follower(const Stage *stage, GError **error)
            cluster_configure(cluster, "postgresql.conf", WORDS(restore), error);
 }
 
+static bool take_backup(const Stage *stage, Recording *recording, GError **error)
+{
+    g_autoptr(PGconn) is_up = cluster_connect(stage->primary, "postgres", error);
+    return is_up &&
+           cluster_run(stage->recorded, recording,
+                       WORDS("pg_basebackup", "-h", stage->primary->home, "-p", "5432", "-U",
+                             "postgres", "--checkpoint=fast", recording ? NULL : "--no-sync"),
+                       error);
+}
+
 static bool set_stage(Stage *stage, const Cluster *original, GError **error)
 {
     const RecordedRole role = stage->scenario->role;
     stage->scratch = scratch_new(NULL, error);
-    stage->recorded = stage->scratch
-                          ? cluster_copy(original, stage->scratch, "pg",
-                                         role == ROLE_BACKUP ? COPY_NOTHING : COPY_ALL, error)
-                          : NULL;
+    const ClusterCopy extent =
+        role == ROLE_BACKUP || stage->scenario->begins_as_backup ? COPY_NOTHING : COPY_ALL;
+    stage->recorded =
+        stage->scratch ? cluster_copy(original, stage->scratch, "pg", extent, error) : NULL;
     if (!stage->recorded)
         return false;
     if (stage->scenario->has_volumes && !make_volumes(stage->recorded, error))
@@ -119,9 +129,11 @@ static bool set_stage(Stage *stage, const Cluster *original, GError **error)
     stage->primary = cluster_copy(original, stage->scratch, "primary", COPY_ALL, error);
     const char *followers =
         role == ROLE_BACKUP ? "synchronous_standby_names=" : "synchronous_standby_names=*";
-    return stage->primary && (role == ROLE_BACKUP || make_follower(stage, error)) &&
+    return stage->primary &&
            cluster_start(stage->primary, NULL, WORDS("fsync=off", "wal_keep_size=1GB", followers),
-                         error);
+                         error) &&
+           (!stage->scenario->begins_as_backup || take_backup(stage, NULL, error)) &&
+           (role == ROLE_BACKUP || make_follower(stage, error));
 }
 
 static void start_recorded(const Stage *stage, Driver *driver)
@@ -135,10 +147,7 @@ static void start_recorded(const Stage *stage, Driver *driver)
     if (driver->error)
         return;
     if (role == ROLE_BACKUP)
-        cluster_run(
-            cluster, driver->recording,
-            WORDS("pg_basebackup", "-h", host, "-p", "5432", "-U", "postgres", "--checkpoint=fast"),
-            &driver->error);
+        take_backup(stage, driver->recording, &driver->error);
     else if (role == ROLE_ARCHIVE)
         cluster_launch(cluster, driver->recording,
                        WORDS("pg_receivewal", "-D", received, "-h", host, "-p", "5432", "-U",

@@ -1,10 +1,8 @@
 /* The scenarios in which the client commits on a primary, and the recorded directory follows it. */
 #include "workloads/postgres/scenarios/drives.h"
 
-/* Then a CHECKPOINT on the standby has a restartpoint to make. */
-static void replay_a_checkpoint(Driver *driver)
+static void await_replay(Driver *driver)
 {
-    driver_do(driver, "CHECKPOINT");
     g_autofree char *replayed = driver_ask(
         driver,
         "SELECT format('SELECT pg_last_wal_replay_lsn() >= %L', pg_current_wal_flush_lsn())");
@@ -22,7 +20,9 @@ void drive_standby(Driver *driver)
     for (int round = 0; round < 2; round++) {
         update_accounts(driver);
         fill_segments(driver, 2);
-        replay_a_checkpoint(driver);
+        driver_do(driver, "CHECKPOINT");
+        driver_insert(driver); /* so the restartpoint writes pages that are newer than it */
+        await_replay(driver);
         driver_checkpoint(driver);
     }
     fill_segments(driver, 1);
@@ -31,7 +31,8 @@ void drive_standby(Driver *driver)
 void drive_standby_race(Driver *driver)
 {
     fill_most_of_segment(driver);
-    replay_a_checkpoint(driver);
+    driver_do(driver, "CHECKPOINT");
+    await_replay(driver);
     commit_behind_rename(driver);
 }
 

@@ -24,6 +24,7 @@ typedef struct {
     const char *name, *group;
     RecordedRole role;
     bool has_volumes; /* pg_wal is a link, and beside the data directory is an empty one, "space" */
+    bool begins_as_backup; /* of its primary, and not as a copy of the same files */
     const char *const *settings;
     /* One of these two drives it; with neither, the user's script does. */
     void (*drive)(Driver *driver);
