@@ -109,7 +109,7 @@ void sweep_syncs(Search *search)
 {
     g_autoptr(GArray) probes = list_probes(search->plan);
     g_autoptr(LossSet) set = loss_set_new(search->plan);
-    keep_first_turns(probes, search->budget - search->budget / 3);
+    keep_first_turns(probes, search->budget - search->budget / 4);
     ARRAY_EACH (const Probe, probe, probes)
         if (plan_has_cut(search->plan, probe->cut) &&
             !offer_chosen(search, probe->cut, losses_of(set, probe)))

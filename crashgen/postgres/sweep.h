@@ -10,7 +10,7 @@
 
 #include "crashgen/search/search.h"
 
-/* Takes two thirds of the budget at most. */
+/* Takes three quarters of the budget at most. */
 void sweep_syncs(Search *search);
 
 /* For states that are chosen outside the search. Takes over `losses`, and counts a new state

@@ -81,3 +81,5 @@ bool database_settle_format(Results *results, ResultsMode mode, GError **error);
 /* The operations, and the file unless it is large. */
 int64_t store_trace(Results *results, const Trace *trace);
 void store_trace_file(Results *results, int64_t id, const Trace *trace);
+/* NULL if the results do not hold it. */
+GBytes *load_trace_file(Results *results, int64_t id);

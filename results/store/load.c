@@ -8,14 +8,20 @@
 
 enum { BUFFER_SIZE = 1 << 20, MAX_PATCH = 1 << 30 };
 
-/* False if the results do not hold the file. */
-static bool unpack_trace(Results *results, int64_t id, uint64_t size, Fd into)
+/* False if the results do not hold the file. `prefix` may be NULL. */
+static bool unpack_trace(Results *results, int64_t id, GBytes *prefix, Fd into)
 {
-    sqlite3_stmt *row = SQL(
-        results, "SELECT bytes FROM trace_chunk WHERE trace = ? ORDER BY position", INTEGER(id));
+    const uint64_t size =
+        (uint64_t)row_integer(SQL(results, "SELECT size FROM trace_row WHERE id = ?", INTEGER(id)));
+    sqlite3_stmt *row =
+        SQL(results,
+            "SELECT bytes FROM trace_chunk WHERE trace = ? AND position >= 0 ORDER BY position",
+            INTEGER(id));
     if (!row)
         return false;
     ZSTD_DCtx *zstd = ZSTD_createDCtx();
+    if (prefix)
+        ZSTD_DCtx_refPrefix(zstd, g_bytes_get_data(prefix, NULL), g_bytes_get_size(prefix));
     g_autofree uint8_t *buffer = g_malloc(BUFFER_SIZE);
     uint64_t done = 0;
     for (; row; row = database_next(results, row)) {
@@ -39,18 +45,45 @@ static bool unpack_trace(Results *results, int64_t id, uint64_t size, Fd into)
     return true;
 }
 
+static GBytes *unpack_to_bytes(Results *results, int64_t id, GBytes *prefix)
+{
+    g_auto(Fd) scratch = results->error ? -1 : file_open_scratch(&results->error);
+    if (scratch < 0 || !unpack_trace(results, id, prefix, scratch) || results->error)
+        return NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(scratch, false, &results->error);
+    return file ? g_mapped_file_get_bytes(file) : NULL;
+}
+
+/* NULL if its stream has none. */
+static GBytes *load_prefix(Results *results, int64_t id)
+{
+    sqlite3_stmt *row =
+        SQL(results,
+            "SELECT id FROM trace_chunk JOIN trace_row ON digest = CAST(bytes AS TEXT) "
+            "WHERE trace = ? AND position = -1",
+            INTEGER(id));
+    return row ? unpack_to_bytes(results, row_integer(row), NULL) : NULL;
+}
+
+GBytes *load_trace_file(Results *results, int64_t id)
+{
+    g_autoptr(GBytes) prefix = load_prefix(results, id);
+    return unpack_to_bytes(results, id, prefix);
+}
+
 static Trace *load_trace(Results *results, int64_t id, const Tree *base, GError **error)
 {
     g_auto(Fd) scratch = file_open_scratch(error);
     if (scratch < 0)
         return NULL;
     sqlite3_stmt *row =
-        SQL(results, "SELECT size, digest, path FROM trace_row WHERE id = ?", INTEGER(id));
+        SQL(results, "SELECT digest, path FROM trace_row WHERE id = ?", INTEGER(id));
     if (!row)
         database_fail(results, "damaged: the outcome has no trace");
-    g_autofree char *digest = row ? row_text(row, 1) : NULL;
-    g_autofree char *path = row ? row_text(row, 2) : NULL;
-    const bool is_stored = unpack_trace(results, id, (uint64_t)row_integer(row), scratch);
+    g_autofree char *digest = row ? row_text(row, 0) : NULL;
+    g_autofree char *path = row ? row_text(row, 1) : NULL;
+    g_autoptr(GBytes) prefix = load_prefix(results, id);
+    const bool is_stored = unpack_trace(results, id, prefix, scratch);
     if (!database_check(results, error))
         return NULL;
     g_autoptr(Trace) trace = is_stored ? trace_open_fd(scratch, results->path, base, error)

@@ -6,6 +6,7 @@ CREATE TABLE IF NOT EXISTS trace_row (
     size INTEGER NOT NULL,
     path TEXT -- where it was last seen, for a large trace that no failure has needed
 );
+-- Position -1, if a trace has it, is the digest of another, whose file is the prefix of its stream.
 CREATE TABLE IF NOT EXISTS trace_chunk ( -- the trace file as one zstd stream
     trace INTEGER NOT NULL,
     position INTEGER NOT NULL,

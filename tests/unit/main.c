@@ -23,6 +23,7 @@ int main(void)
     add_case(suite, "volumes", add_volume_tests);
     add_case(suite, "wal_rules", add_wal_rules_tests);
     add_case(suite, "schedules", add_schedule_tests);
+    add_case(suite, "postgres", add_postgres_tests);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     const int failed = srunner_ntests_failed(runner);

@@ -11,6 +11,7 @@ void add_model_tests(TCase *tests);
 void add_search_tests(TCase *tests);
 void add_wal_rules_tests(TCase *tests);
 void add_schedule_tests(TCase *tests);
+void add_postgres_tests(TCase *tests);
 void add_text_tests(TCase *tests);
 void add_dump_tests(TCase *tests);
 void add_volume_tests(TCase *tests);

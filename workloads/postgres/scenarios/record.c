@@ -151,7 +151,7 @@ static void start_recorded(const Stage *stage, Driver *driver)
     else if (role == ROLE_ARCHIVE)
         cluster_launch(cluster, driver->recording,
                        WORDS("pg_receivewal", "-D", received, "-h", host, "-p", "5432", "-U",
-                             "postgres", "--synchronous"),
+                             "postgres", "--synchronous", "--status-interval=1"),
                        &driver->error);
     else
         cluster_start(cluster, driver->recording, NULL, &driver->error);

@@ -6,6 +6,7 @@ ALTER DATABASE postgres SET enable_seqscan = off;
 CREATE INDEX ON scratch USING gin (tags);
 -- powercut always SELECT count(*) <= 2 FROM scratch WHERE tags @> '{1}'
 CREATE INDEX ON scratch (id);
+CREATE UNLOGGED TABLE born (id int);
 CHECKPOINT;
 INSERT INTO scratch VALUES (2, '{1}');
 ALTER TABLE kept SET LOGGED;
