@@ -5,10 +5,13 @@
 /* Where the budget is short, a state with a fresh ack gets this many turns to the others' one. */
 enum { ACK_TURNS = 4 };
 
+typedef enum { LOSE_ALL, LOSE_SYNCED, TEAR_SYNCED } Way;
+
 typedef struct {
     Seq cut;
-    Seq sync; /* it loses what this makes durable; 0 for all that is pending */
-    Ino ino;  /* for SEQ_NEVER: of this file or directory alone */
+    Way way;
+    Seq sync;
+    Ino ino; /* for SEQ_NEVER: of this file or directory alone */
     bool has_fresh_ack;
     uint32_t group; /* of those that are much alike */
     uint32_t turn;
@@ -28,20 +31,31 @@ static Ino owner_of(const Plan *plan, EffectId id)
     return op_is_name(op) ? (op->new_dir ?: op->dir) : op->ino;
 }
 
+/* What a torn write loses: the first of several sectors that it overwrites. */
+static bool begins_page(const Effects *effects, EffectId id)
+{
+    const Op *op = effect_op(effects, id);
+    const Effect *effect = effect_at(effects, id);
+    return effect->part == PART_DATA && !effect->is_fresh && effect->range.from == op->offset &&
+           effect->range.to < op_range(op).to;
+}
+
 static GArray *list_probes(const Plan *plan)
 {
     const Trace *trace = plan->trace;
     GArray *probes = ARRAY_NEW(Probe);
     g_autofree bool *makes_durable = g_new0(bool, trace->last + 1);
+    g_autofree bool *has_pages = g_new0(bool, trace->last + 1);
     g_autofree bool *is_left_unsynced = g_new0(bool, trace->last_ino + 1);
     for (EffectId id = 0; id < effects_count(plan->effects); id++) {
         const Ino owner = owner_of(plan, id);
         if (plan->durable_at[id] != SEQ_NEVER) {
             makes_durable[plan->durable_at[id]] = true;
+            has_pages[plan->durable_at[id]] |= begins_page(plan->effects, id);
         } else if (!is_left_unsynced[owner]) {
             is_left_unsynced[owner] = true;
-            ARRAY_PUSH(probes, Probe, .cut = trace->last, .sync = SEQ_NEVER, .ino = owner,
-                       .group = effect_op(plan->effects, id)->shape);
+            ARRAY_PUSH(probes, Probe, .cut = trace->last, .way = LOSE_SYNCED, .sync = SEQ_NEVER,
+                       .ino = owner, .group = effect_op(plan->effects, id)->shape);
         }
     }
     Seq last_ack = 0, last_sync = 0;
@@ -54,8 +68,12 @@ static GArray *list_probes(const Plan *plan)
             const uint32_t after = last_sync ? trace_op(trace, last_sync)->shape : 0;
             ARRAY_PUSH(probes, Probe, .cut = seq - 1, .has_fresh_ack = last_ack > last_sync,
                        .group = (uint32_t)HASH_OF(after, last_ack > last_sync));
-            ARRAY_PUSH(probes, Probe, .cut = seq - 1, .sync = seq, .group = op->shape);
+            ARRAY_PUSH(probes, Probe, .cut = seq - 1, .way = LOSE_SYNCED, .sync = seq,
+                       .group = op->shape);
         }
+        if (last_ack && has_pages[seq])
+            ARRAY_PUSH(probes, Probe, .cut = seq - 1, .way = TEAR_SYNCED, .sync = seq,
+                       .group = ~op->shape);
         last_sync = seq;
     }
     ARRAY_PUSH(probes, Probe, .cut = trace->last);
@@ -96,11 +114,12 @@ static void keep_first_turns(GArray *probes, uint64_t quota)
 static GArray *losses_of(LossSet *set, const Probe *probe)
 {
     loss_set_begin(set, probe->cut);
-    if (!probe->sync)
+    if (probe->way == LOSE_ALL)
         return loss_set_lose_rest(set);
     ARRAY_EACH (const EffectId, id, set->pending)
         if (set->plan->durable_at[*id] == probe->sync &&
-            (!probe->ino || owner_of(set->plan, *id) == probe->ino))
+            (!probe->ino || owner_of(set->plan, *id) == probe->ino) &&
+            (probe->way == LOSE_SYNCED || begins_page(set->plan->effects, *id)))
             loss_set_lose(set, (Loss){.effect = *id});
     return loss_set_keep_rest(set);
 }

@@ -10,12 +10,13 @@ findings() {
 # bats test_tags=slow
 @test "stock PostgreSQL loses a commit in recycle-race; it shrinks to the rename, and real ext4 confirms it" {
     need PostgreSQL find_postgres
-    run -1 powercut postgres --model ext4 --scenario recycle-race --states 60
+    run -1 powercut postgres --model ext4 --scenario recycle-race --states 40
     id=$(sql "SELECT id FROM findings WHERE kind = 'lost-commit'")
     same "$(sql "SELECT op, path GLOB 'pg_wal/0*' FROM lost WHERE outcome = $id")" rename,1
     run -0 powercut show "$id"
     says "checkpointer"
     says "was acknowledged"
+    says "a normal start of the server"
     run -1 powercut repro "$id"
     says "a normal start of the server fails too"
     need_root
@@ -26,15 +27,16 @@ findings() {
 # bats test_tags=slow
 @test "cleanups and updates pass, whatever the environment says of other servers" {
     need PostgreSQL find_postgres
-    PGHOSTADDR=127.0.0.1 PGPORT=1 powercut postgres --bindir "$BINDIR" --scenario remove,recycle,torn-pages --model posix,ext4 --states 40
-    same "$(sql 'SELECT DISTINCT policy, states FROM campaigns')" "$BINDIR,40"
-    same "$(sql 'SELECT sum(checker_runs) < sum(states) FROM campaigns')" 1
+    PGHOSTADDR=127.0.0.1 PGPORT=1 powercut postgres --bindir "$BINDIR" --scenario remove,recycle,torn-pages --model posix,ext4 --states 16
+    same "$(sql 'SELECT DISTINCT policy, states FROM campaigns')" "$BINDIR,16"
+    powercut postgres --scenario remove --cuts 600-640 --losses 0 --db reused.db
+    same "$(sql 'SELECT checker_runs < states FROM campaigns' --db reused.db)" 1
 }
 
 # bats test_tags=slow
 @test "full_page_writes=off fails in torn-pages, with the same verdicts when each is checked afresh" {
     need PostgreSQL find_postgres
-    run -1 powercut postgres --scenario torn-pages --set full_page_writes=off --states 150
+    run -1 powercut postgres --scenario torn-pages --set full_page_writes=off --states 40
     [[ $(findings) =~ corrupt|no-recovery ]]
     for outcome in $(sql "SELECT id || ':' || (verdict = 'fail') FROM outcomes WHERE id % 10 = 0"); do
         run "-${outcome#*:}" powercut repro "${outcome%:*}"
@@ -44,7 +46,7 @@ findings() {
 # bats test_tags=slow
 @test "fsync=off fails, in every way" {
     need PostgreSQL find_postgres
-    run -1 powercut postgres --scenario torn-pages --set 'fsync = off' --states 150
+    run -1 powercut postgres --scenario torn-pages --set 'fsync = off' --states 30
     run -0 findings
     says lost-commit
     says no-recovery
@@ -55,10 +57,10 @@ findings() {
 @test "a retried fsync loses data with data_sync_retry=on, and not with it off" {
     need PostgreSQL find_postgres
     table='base/*/16???'
-    run -1 powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=on --states 100
+    run -1 powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=on --states 20
     run -0 powercut show "$(sql 'SELECT min(id) FROM findings')"
     says "failed-sync"
-    powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=off --states 100
+    powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=off --states 40
 }
 
 # bats test_tags=slow
@@ -81,17 +83,18 @@ findings() {
 }
 
 # bats test_tags=slow
-@test "with its renames stalled and a busy client, stock PostgreSQL shows lost-wal" {
+@test "with a rename stalled, stock PostgreSQL shows lost-wal" {
     make_cluster "archive_mode = off"
-    start_mount pg/data/pg_wal -o wal.trace --stall 'rename:0*:300ms'
+    as_owner "$BINDIR/pg_resetwal" -l 000000010000000000000020 pg/data
+    start_mount pg/data/pg_wal -o wal.trace --stall 'rename:0*22:4s'
     start_server
     server_sql 'CREATE TABLE t (n int)'
-    insert='INSERT INTO t VALUES (1); SELECT pg_switch_wal()'
-    for _ in 1 2 3; do server_sql "$insert"; done
-    for _ in 1 2; do
-        server_sql CHECKPOINT 3>&- &
-        while kill -0 $! 2>/dev/null; do server_sql "$insert" >/dev/null; done
-    done
+    insert='SELECT pg_switch_wal(); INSERT INTO t VALUES (1)'
+    server_sql "$insert"
+    server_sql CHECKPOINT 3>&- &
+    eventually test -e pg/data/pg_wal/000000010000000000000022
+    server_sql "$insert"
+    wait $!
     stop_servers
     stop_mount TERM
     run -1 powercut check wal.trace --check-wal

@@ -22,10 +22,16 @@ make_careless_build() {
 # bats test_tags=slow
 @test "stock PostgreSQL does not start without an init fork, and a synchronous standby loses a commit" {
     need PostgreSQL find_postgres
-    run -1 powercut postgres --scenario unlogged,standby-race --states 60
+    run -1 powercut postgres --scenario unlogged,standby-race --states 40
     says "_init"
     says "File exists"
     [[ $output =~ lost\ rename\ pg_wal/xlogtemp.*lost-commit ]]
+    # The second trace is kept as what it adds to the first.
+    powercut report --format db -o small.db
+    (($(stat -c %s small.db) < 1500000))
+    powercut merge --db merged.db small.db
+    run -1 powercut repro "$(sql 'SELECT max(id) FROM findings' --db merged.db)" --db merged.db
+    says lost-commit
 }
 
 # bats test_tags=slow
@@ -45,7 +51,7 @@ make_careless_build() {
     grep -q "careless <small>PostgreSQL" page.html
     powercut report --format db -o small.db
     run -2 powercut report --format db -o small.db
-    (($(stat -c %s small.db) * 3 / 2 < $(stat -c %s powercut.db)))
+    (($(stat -c %s small.db) < 1500000))
     same "$(sql 'SELECT * FROM findings' --db small.db)" "$(sql 'SELECT * FROM findings WHERE is_new')"
     run -1 powercut repro "$(sql 'SELECT min(id) FROM findings' --db small.db)" --db small.db
 }

@@ -48,6 +48,7 @@ static const char *const slips[][2] = {
     {FILES "write log 0 B;write page 0 B;fsync log;fsync page", FILES "write page 0 B"},
     {FILES "write log 0 B;write page 0 B", FILES "write page 0 B"},
     {FILES "create new B;rename new page;fsync page;fsync .", FILES "truncate page 0"},
+    {FILES "write page 4096 A;fsync page;write page 0 BB;fsync page", FILES "write page 4096 B"},
 };
 
 START_TEST(the_sweep_shows_a_sync_that_is_late_or_missing)

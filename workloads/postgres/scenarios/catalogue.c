@@ -125,7 +125,7 @@ static const Scenario scenarios[] = {
 
     {.name = "slots",
      .group = "replication",
-     .settings = WORDS("wal_level=logical"),
+     .settings = WORDS("wal_level=logical", IDLE_WAL_WRITER),
      .sql = slots_sql},
     {.name = "standby",
      .group = "replication",

@@ -12,7 +12,16 @@ SELECT pg_switch_wal();
 DELETE FROM powercut.accounts WHERE id = 1;
 SELECT pg_replication_slot_advance(slot_name, pg_current_wal_flush_lsn()) FROM pg_replication_slots WHERE restart_lsn IS NOT NULL;
 CHECKPOINT;
--- powercut always SELECT pg_replication_origin_progress('origin', false) = '1/1'
+-- powercut always SELECT pg_replication_origin_progress('origin', false) >= '1/1'
 -- powercut always SELECT bool_and(pg_walfile_name(restart_lsn) IN (SELECT pg_ls_dir('pg_wal'))) FROM pg_replication_slots
+-- As a subscriber commits. Its origin must not get ahead of what it has applied.
+-- powercut always SELECT pg_replication_origin_progress('origin', false) < '2/2' OR min(id) > 3 FROM powercut.accounts
+SELECT pg_replication_origin_session_setup('origin');
+BEGIN;
+SET LOCAL synchronous_commit = off;
+SELECT pg_replication_origin_xact_setup('2/2', now());
+DELETE FROM powercut.accounts WHERE id <= 3;
+COMMIT;
+CHECKPOINT;
 SELECT pg_drop_replication_slot('dropped');
-DELETE FROM powercut.accounts WHERE id = 2;
+DELETE FROM powercut.accounts WHERE id = 4;
