@@ -9,7 +9,7 @@
 #include "workloads/postgres/scenarios/scenario.h"
 
 /* For each of some two dozen scenarios. */
-enum { DEFAULT_STATES = 200 };
+enum { DEFAULT_STATES = 250 };
 
 static bool choose_scenarios(GPtrArray *chosen, const Script *script, const char *list,
                              GError **error)
@@ -121,7 +121,7 @@ const Command postgres_command = {
     .details = "It makes a throwaway cluster for each build, and changes nothing in the server. As "
                "root it\n"
                "runs the server as the user postgres, or nobody. The default model is postgres.\n"
-               "With several scenarios, each gets 200 states.\n\n"
+               "With several scenarios, each gets 250 states.\n\n"
                "Example:\n"
                "  powercut postgres --baseline old/bin --bindir new/bin\n"
                "  powercut postgres --scenario torn-pages --set full_page_writes=off\n",

@@ -1,5 +1,7 @@
 #include "crashgen/postgres/sweep.h"
 
+#include <stdlib.h>
+
 #include "util/array.h"
 
 /* Where the budget is short, a state with a fresh ack gets this many turns to the others' one. */
@@ -91,7 +93,7 @@ static int by_turn(gconstpointer a, gconstpointer b)
 }
 
 /* Each group has its turn before any has a second, and its members come ever more finely spread. */
-static void keep_first_turns(GArray *probes, uint64_t quota)
+static void sort_by_turn(GArray *probes)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     ARRAY_EACH (Probe, probe, probes) {
@@ -107,8 +109,6 @@ static void keep_first_turns(GArray *probes, uint64_t quota)
         probe->turn /= probe->has_fresh_ack ? ACK_TURNS : 1;
     }
     g_array_sort(probes, by_turn);
-    g_array_set_size(probes, (guint)MIN(probes->len, quota));
-    g_array_sort(probes, by_cut);
 }
 
 static GArray *losses_of(LossSet *set, const Probe *probe)
@@ -128,9 +128,15 @@ void sweep_syncs(Search *search)
 {
     g_autoptr(GArray) probes = list_probes(search->plan);
     g_autoptr(LossSet) set = loss_set_new(search->plan);
-    keep_first_turns(probes, search->budget - search->budget / 4);
-    ARRAY_EACH (const Probe, probe, probes)
-        if (plan_has_cut(search->plan, probe->cut) &&
-            !offer_chosen(search, probe->cut, losses_of(set, probe)))
-            return;
+    sort_by_turn(probes);
+    const uint64_t spared = search->budget / 4;
+    for (guint done = 0, count; done < probes->len && search->budget > spared; done += count) {
+        Probe *batch = &g_array_index(probes, Probe, done);
+        count = (guint)MIN(probes->len - done, search->budget - spared);
+        qsort(batch, count, sizeof *batch, by_cut); /* a cursor moves forward cheaply */
+        for (const Probe *probe = batch; probe < batch + count; probe++)
+            if (plan_has_cut(search->plan, probe->cut) &&
+                !offer_chosen(search, probe->cut, losses_of(set, probe)))
+                return;
+    }
 }

@@ -36,9 +36,9 @@ findings() {
 # bats test_tags=slow
 @test "full_page_writes=off fails in torn-pages, with the same verdicts when each is checked afresh" {
     need PostgreSQL find_postgres
-    run -1 powercut postgres --scenario torn-pages --set full_page_writes=off --states 40
+    run -1 powercut postgres --scenario torn-pages --set full_page_writes=off --states 110
     [[ $(findings) =~ corrupt|no-recovery ]]
-    for outcome in $(sql "SELECT id || ':' || (verdict = 'fail') FROM outcomes WHERE id % 10 = 0"); do
+    for outcome in $(sql "SELECT id || ':' || (verdict = 'fail') FROM outcomes WHERE id % 15 = 0"); do
         run "-${outcome#*:}" powercut repro "${outcome%:*}"
     done
 }
@@ -57,7 +57,7 @@ findings() {
 @test "a retried fsync loses data with data_sync_retry=on, and not with it off" {
     need PostgreSQL find_postgres
     table='base/*/16???'
-    run -1 powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=on --states 20
+    run -1 powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=on --states 110
     run -0 powercut show "$(sql 'SELECT min(id) FROM findings')"
     says "failed-sync"
     powercut postgres --scenario torn-pages --fail "fsync:$table:1" --set data_sync_retry=off --states 40

@@ -22,7 +22,7 @@ make_careless_build() {
 # bats test_tags=slow
 @test "stock PostgreSQL does not start without an init fork, and a synchronous standby loses a commit" {
     need PostgreSQL find_postgres
-    run -1 powercut postgres --scenario unlogged,standby-race --states 40
+    run -1 powercut postgres --scenario unlogged,standby-race --states 100
     says "_init"
     says "File exists"
     [[ $output =~ lost\ rename\ pg_wal/xlogtemp.*lost-commit ]]
