@@ -44,6 +44,8 @@ static const char *unless_overwritten(const Tally *tally)
 #define ARCHIVING "archive_mode=on", "archive_command=true"
 /* So that nothing flushes the WAL but those who must. */
 #define IDLE_WAL_WRITER "wal_writer_delay=10s", "bgwriter_delay=10s"
+/* For queries that are to read an index. Single-user mode ignores ALTER DATABASE SET. */
+#define INDEX_SCANS "enable_seqscan=off"
 
 static const Scenario scenarios[] = {
     {.name = "remove",
@@ -92,16 +94,16 @@ static const Scenario scenarios[] = {
      .settings = WORDS("shared_buffers=256kB", "wal_buffers=1MB", IDLE_WAL_WRITER),
      .sql = eviction_sql,
      .shortfall = unless_overwritten},
-    {.name = "builds", .group = "relations", .sql = builds_sql},
+    {.name = "builds", .group = "relations", .settings = WORDS(INDEX_SCANS), .sql = builds_sql},
     {.name = "minimal",
      .group = "relations",
      .settings = WORDS("wal_level=minimal", "max_wal_senders=0", "wal_skip_threshold=0"),
      .sql = minimal_sql},
     {.name = "truncation",
      .group = "relations",
-     .settings = WORDS(IDLE_WAL_WRITER),
+     .settings = WORDS(IDLE_WAL_WRITER, INDEX_SCANS),
      .sql = truncation_sql},
-    {.name = "unlogged", .group = "relations", .sql = unlogged_sql},
+    {.name = "unlogged", .group = "relations", .settings = WORDS(INDEX_SCANS), .sql = unlogged_sql},
     {.name = "tablespace", .group = "relations", .has_volumes = true, .sql = tablespace_sql},
 
     {.name = "statuses",

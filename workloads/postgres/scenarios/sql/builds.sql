@@ -1,6 +1,5 @@
 CREATE TABLE indexed AS SELECT id, point(id, id) AS place FROM generate_series(1, 500) AS id;
 CREATE TABLE rewritten AS SELECT id FROM generate_series(1, 500) AS id;
-ALTER DATABASE postgres SET enable_seqscan = off;
 -- powercut start
 -- These write past the buffers. The checkpoint inside takes the request to sync the new file, so the
 -- one after it has nothing to sync.

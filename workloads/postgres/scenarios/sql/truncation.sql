@@ -3,7 +3,6 @@ CREATE TABLE halved (id int PRIMARY KEY);
 INSERT INTO halved SELECT generate_series(1, 900);
 CREATE TABLE pruned (id int PRIMARY KEY);
 INSERT INTO pruned SELECT generate_series(1, 500);
-ALTER DATABASE postgres SET enable_seqscan = off;
 -- powercut start
 -- The pages that VACUUM cuts off are never written, so on the disk they still have their rows.
 DELETE FROM emptied;

@@ -1,7 +1,6 @@
 CREATE UNLOGGED TABLE scratch (id int, tags int[]);
 INSERT INTO scratch VALUES (1, '{1}');
 CREATE UNLOGGED TABLE kept AS SELECT 1 AS id;
-ALTER DATABASE postgres SET enable_seqscan = off;
 -- powercut start
 CREATE INDEX ON scratch USING gin (tags);
 -- powercut always SELECT count(*) <= 2 FROM scratch WHERE tags @> '{1}'
