@@ -44,6 +44,7 @@ typedef enum {
     ARRIVAL_WALK,   /* a step of a path's walk or an open, during which the kernel holds no lock */
     ARRIVAL_CHANGE, /* of any kind but those below */
     ARRIVAL_TRUNCATE, /* the kernel holds back the file's writeback until it is answered */
+    ARRIVAL_LINK,     /* its inode is the one that gets the name */
     ARRIVAL_DIRECT_WRITE,
     ARRIVAL_ACK,
     ARRIVAL_SYNC,

@@ -60,6 +60,8 @@ static ArrivalKind kind_of(const struct fuse_in_header *header, Ino ino)
     case FUSE_FSYNC:
     case FUSE_FSYNCDIR:
         return ARRIVAL_SYNC;
+    case FUSE_LINK:
+        return ARRIVAL_LINK;
     case FUSE_SYMLINK:
     case FUSE_MKNOD:
     case FUSE_MKDIR:
@@ -67,7 +69,6 @@ static ArrivalKind kind_of(const struct fuse_in_header *header, Ino ino)
     case FUSE_RMDIR:
     case FUSE_RENAME:
     case FUSE_RENAME2:
-    case FUSE_LINK:
     case FUSE_CREATE:
     case FUSE_FALLOCATE:
     case FUSE_SETXATTR:
@@ -93,7 +94,9 @@ void serve_raw(Fs *fs, void *bytes)
         answer_init(fs, header);
     if (header->opcode == OPCODE_TMPFILE)
         header->opcode = FUSE_CREATE;
-    const Ino ino = header->nodeid == FUSE_ROOT_ID ? fs->root : (Ino)header->nodeid;
+    const struct fuse_link_in *link = (const void *)(header + 1);
+    const uint64_t node = header->opcode == FUSE_LINK ? link->oldnodeid : header->nodeid;
+    const Ino ino = node == FUSE_ROOT_ID ? fs->root : (Ino)node;
     const Arrival arrival = {.kind = kind_of(header, ino),
                              .ino = ino,
                              .pid = header->pid,

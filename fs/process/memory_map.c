@@ -1,8 +1,10 @@
 #include "fs/process/memory_map.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "fs/process/status.h"
@@ -92,6 +94,15 @@ MemoryMap *memory_map_read_parts(uint32_t thread, const Range *parts, size_t cou
         if (!query_range(file, parts[i], map->mappings))
             return memory_map_read(thread);
     return g_steal_pointer(&map);
+}
+
+/* The mode of this link is that in which the file was opened. */
+bool mapping_may_become_writable(uint32_t process, const Mapping *mapping)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, process,
+                                            mapping->addresses.from, mapping->addresses.to);
+    struct stat status;
+    return mapping->is_writable || lstat(link, &status) != 0 || status.st_mode & S_IWUSR;
 }
 
 void memory_map_free(MemoryMap *map)

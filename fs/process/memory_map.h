@@ -22,5 +22,7 @@ typedef struct {
 MemoryMap *memory_map_read(uint32_t thread);
 /* The same, but quicker: it may lack the paths, and the mappings at other addresses. */
 MemoryMap *memory_map_read_parts(uint32_t thread, const Range *parts, size_t count);
+/* Whether it is writable, or mprotect could make it so. True in doubt. It takes the same lock. */
+bool mapping_may_become_writable(uint32_t process, const Mapping *mapping);
 void memory_map_free(MemoryMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MemoryMap, memory_map_free)

@@ -93,7 +93,7 @@ typedef struct {
     guint count;
     Fd roots[MAX_VOLUMES];
     volatile char *canaries[MAX_VOLUMES];
-    CanaryKind canary_kind;
+    AgentReport report;
     GHashTable *files; /* inode to descriptor */
 } Work;
 
@@ -110,6 +110,7 @@ static void open_file(Work *work, const Order *order)
         fd = openat(root, order->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
     if (fd >= 0)
         g_hash_table_insert(work->files, GUINT_TO_POINTER(order->ino), GINT_TO_POINTER(fd));
+    work->report.has_failed_to_open |= fd < 0;
 }
 
 static void flush_file(void *ino, void *fd, void *work)
@@ -118,7 +119,7 @@ static void flush_file(void *ino, void *fd, void *work)
     const unsigned waits = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER;
     sync_file_range(GPOINTER_TO_INT(fd), 0, 0,
                     SYNC_FILE_RANGE_WRITE |
-                        (((Work *)work)->canary_kind == CANARY_SHELTERED ? waits : 0));
+                        (((Work *)work)->report.canary_kind == CANARY_SHELTERED ? waits : 0));
 }
 
 static void flush(Work *work, FlushFlags flags)
@@ -132,23 +133,26 @@ static void flush(Work *work, FlushFlags flags)
         if (work->canaries[i] && flags & FLUSH_ARMS)
             *work->canaries[i] = 1;
     }
-    send(HELPER_FIRST_FD, &work->canary_kind, sizeof work->canary_kind, MSG_NOSIGNAL);
+    send(HELPER_FIRST_FD, &work->report, sizeof work->report, MSG_NOSIGNAL);
 }
 
 /* Its arguments are "canary" or "plain", and the volumes' paths. */
 static int work_for_server(char **arguments)
 {
     const bool keeps_canary = strcmp(*arguments++, "canary") == 0;
-    Work work = {.canary_kind = keeps_canary ? CANARY_SHELTERED : CANARY_NONE,
+    Work work = {.report.canary_kind = keeps_canary ? CANARY_SHELTERED : CANARY_NONE,
                  .files = g_hash_table_new_full(NULL, NULL, NULL, close_file)};
-    setpgid(0, 0); /* Ctrl-C is not for it */
+    setpgid(0, 0);             /* Ctrl-C is not for it */
+    struct rlimit descriptors; /* a mapping needs none, so a program may have very many */
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
     if (chdir("/") != 0 || close_range(HELPER_FIRST_FD + 1, ~0U, 0) != 0)
         return EXIT_FAILURE;
     for (; *arguments; arguments++, work.count++) {
         const Fd aside = keeps_canary ? open_aside(*arguments) : -1;
         work.roots[work.count] = aside >= 0 ? aside : open(*arguments, O_PATH | O_DIRECTORY);
         work.canaries[work.count] =
-            keeps_canary ? map_canary(work.roots[work.count], &work.canary_kind) : NULL;
+            keeps_canary ? map_canary(work.roots[work.count], &work.report.canary_kind) : NULL;
     }
     for (Order order; recv(HELPER_FIRST_FD, &order, sizeof order, 0) > 0;) {
         if (order.kind == ORDER_OPEN)
@@ -214,10 +218,10 @@ void agent_flush(const Agent *agent, FlushFlags flags)
     give(agent, &(Order){.kind = ORDER_FLUSH, .flags = flags});
 }
 
-AgentAnswer agent_poll(const Agent *agent, CanaryKind *kind)
+AgentAnswer agent_poll(const Agent *agent, AgentReport *report)
 {
-    const ssize_t size = recv(agent->socket, kind, sizeof *kind, MSG_DONTWAIT);
-    if (size == sizeof *kind)
+    const ssize_t size = recv(agent->socket, report, sizeof *report, MSG_DONTWAIT);
+    if (size == sizeof *report)
         return AGENT_DONE;
     return size < 0 && errno == EAGAIN ? AGENT_BUSY : AGENT_GONE;
 }

@@ -13,6 +13,11 @@ typedef struct {
 } Agent;
 
 typedef enum { AGENT_BUSY, AGENT_DONE, AGENT_GONE } AgentAnswer;
+typedef struct {
+    CanaryKind canary_kind;
+    bool has_failed_to_open;
+} AgentReport;
+
 typedef enum { FLUSH_EVERYTHING = 1, FLUSH_ARMS = 2 } FlushFlags;
 
 /* Not for the serving thread. `volumes` is of Mounted. False if it cannot be started. */
@@ -27,4 +32,4 @@ void agent_close(const Agent *agent, Ino ino);
 /* Writes back the open files, or everything, and may dirty the canaries again. One answer is due.
  */
 void agent_flush(const Agent *agent, FlushFlags flags);
-AgentAnswer agent_poll(const Agent *agent, CanaryKind *kind);
+AgentAnswer agent_poll(const Agent *agent, AgentReport *report);

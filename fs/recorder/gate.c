@@ -258,6 +258,20 @@ static void put_off_batch(Gate *gate)
         g_queue_push_head(&gate->next, g_queue_pop_tail(&gate->batch));
 }
 
+/* The agent cannot open a file that has no name, whose pages matter from the moment that it gets
+ * one. */
+static bool links_unopened(const Gate *gate)
+{
+    for (const GList *each = gate->batch.head; each; each = each->next) {
+        const Arrival *arrival = ((const Waiter *)each->data)->arrival;
+        if (arrival && arrival->kind == ARRIVAL_LINK &&
+            g_hash_table_contains(gate->dirtiable, GUINT_TO_POINTER(arrival->ino)) &&
+            !g_hash_table_contains(gate->opened, GUINT_TO_POINTER(arrival->ino)))
+            return true;
+    }
+    return false;
+}
+
 static Stage begin_flush(Gate *gate)
 {
     if (gate->agent.socket < 0) {
@@ -270,6 +284,8 @@ static Stage begin_flush(Gate *gate)
         return STAGE_DRAINING;
     }
     const bool is_complete = update_agent(gate);
+    if (is_complete && links_unopened(gate))
+        gate->flush |= FLUSH_EVERYTHING | FLUSH_ARMS;
     if (!g_hash_table_size(gate->opened) && !gate->flush && is_complete)
         return STAGE_DRAINING;
     if (!is_complete) /* what is not open yet gets another round */
@@ -326,18 +342,22 @@ static Stage begin_batch(Gate *gate, int64_t now)
 
 static Stage await_flush(Gate *gate, int64_t now)
 {
-    CanaryKind kind = CANARY_NONE;
-    const AgentAnswer answer = agent_poll(&gate->agent, &kind);
+    AgentReport report = {.canary_kind = CANARY_NONE};
+    const AgentAnswer answer = agent_poll(&gate->agent, &report);
     if (answer == AGENT_BUSY)
         return STAGE_FLUSHING;
     gate->is_starting = false;
-    if (gate->canary.kind && !kind) {
+    if (report.has_failed_to_open)
+        gate->owner.missed(
+            gate->owner.context,
+            "powercut could not open a mapped file, so stores to it may be recorded late");
+    if (gate->canary.kind && !report.canary_kind) {
         gate->canary = (Canary){0};
         gate->owner.missed(
             gate->owner.context,
             "sync and syncfs could not be seen, so use `record` if the program relies on them");
     }
-    gate->canary.kind = kind;
+    gate->canary.kind = report.canary_kind;
     if (answer == AGENT_GONE)
         agent_dismiss(&gate->agent);
     gate->settled = now + gate->settling_time;

@@ -13,8 +13,6 @@ enum {
     MAX_PROCESSES = 256, /* each costs a descriptor */
     MAX_THREADS = 4096,
     MAX_NEWCOMERS = 64,
-    /* mprotect can make these writable unseen. Each costs a call before every operation. */
-    MAX_READ_ONLY = 16,
     MAX_UNSEEN = 64,
 };
 
@@ -22,6 +20,7 @@ typedef struct {
     Range addresses;
     Ino ino;
     bool is_writable;
+    bool is_dirtiable; /* mprotect can make it writable unseen */
 } MappedFile;
 
 /* One mapping can take the place of another and leave the size as it was, as when a log moves on
@@ -192,18 +191,24 @@ bool mappings_need_scan(const Mappings *mappings)
     return mappings->is_due;
 }
 
-/* Frees the map. NULL if there is none because it may not be read. */
-static GArray *files_in(MemoryMap *read, const GArray *volumes)
+static bool is_of_ours(const Mapping *mapping, const GArray *volumes)
 {
-    g_autoptr(MemoryMap) map = read;
+    return mapping->is_shared && is_of_volume(volumes, mapping->device) &&
+           mapping->inode != INO_CANARY;
+}
+
+/* NULL if the map may not be read. */
+static GArray *read_files(const GArray *volumes, uint32_t id)
+{
+    g_autoptr(MemoryMap) map = memory_map_read(id);
     if (!map)
         return errno == EACCES || errno == EPERM ? NULL : ARRAY_NEW(MappedFile);
     GArray *files = ARRAY_NEW(MappedFile);
     ARRAY_EACH (const Mapping, mapping, map->mappings)
-        if (mapping->is_shared && is_of_volume(volumes, mapping->device) &&
-            mapping->inode != INO_CANARY)
+        if (is_of_ours(mapping, volumes))
             ARRAY_PUSH(files, MappedFile, .addresses = mapping->addresses,
-                       .ino = (Ino)mapping->inode, .is_writable = mapping->is_writable);
+                       .ino = (Ino)mapping->inode, .is_writable = mapping->is_writable,
+                       .is_dirtiable = mapping_may_become_writable(id, mapping));
     return files;
 }
 
@@ -212,15 +217,20 @@ static bool are_still_mapped(const GArray *known, const GArray *volumes, uint32_
     g_autofree Range *parts = g_new(Range, known->len);
     for (guint i = 0; i < known->len; i++)
         parts[i] = g_array_index(known, MappedFile, i).addresses;
-    g_autoptr(GArray) files = files_in(memory_map_read_parts(id, parts, known->len), volumes);
-    bool is_same = files && files->len == known->len;
-    for (guint i = 0; is_same && i < known->len; i++) {
-        const MappedFile *was = &g_array_index(known, MappedFile, i);
-        const MappedFile *is = &g_array_index(files, MappedFile, i);
-        is_same = was->ino == is->ino && was->is_writable == is->is_writable &&
-                  was->addresses.to == is->addresses.to;
+    g_autoptr(MemoryMap) map = memory_map_read_parts(id, parts, known->len);
+    if (!map)
+        return false;
+    guint matched = 0;
+    ARRAY_EACH (const Mapping, mapping, map->mappings) {
+        if (!is_of_ours(mapping, volumes))
+            continue;
+        const MappedFile *file =
+            matched < known->len ? &g_array_index(known, MappedFile, matched++) : NULL;
+        if (!file || file->ino != mapping->inode || file->is_writable != mapping->is_writable ||
+            file->addresses.to != mapping->addresses.to)
+            return false;
     }
-    return is_same;
+    return matched == known->len;
 }
 
 typedef struct {
@@ -248,7 +258,7 @@ void mappings_scan(Mappings *mappings, GMutex *mutex)
         g_autoptr(GArray) known = scan->known;
         if (known && are_still_mapped(known, mappings->volumes, scan->id))
             continue;
-        g_autoptr(GArray) files = files_in(memory_map_read(scan->id), mappings->volumes);
+        g_autoptr(GArray) files = read_files(mappings->volumes, scan->id);
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(mutex);
         Process *process = g_hash_table_lookup(mappings->processes, GUINT_TO_POINTER(scan->id));
         if (!process)
@@ -283,12 +293,11 @@ GHashTable *mappings_take_dirtiable(Mappings *mappings)
     }
     GHashTableIter each;
     Process *process;
-    unsigned read_only = 0;
     for (g_hash_table_iter_init(&each, mappings->processes);
          g_hash_table_iter_next(&each, NULL, (gpointer *)&process);)
         ARRAY_EACH (const MappedFile, file, process->files) {
-            const bool is_new = g_hash_table_add(mappings->mapped, GUINT_TO_POINTER(file->ino));
-            if (file->is_writable || (is_new && read_only++ < MAX_READ_ONLY))
+            g_hash_table_add(mappings->mapped, GUINT_TO_POINTER(file->ino));
+            if (file->is_dirtiable)
                 g_hash_table_add(dirtiable, GUINT_TO_POINTER(file->ino));
         }
     return dirtiable;

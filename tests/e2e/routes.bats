@@ -35,6 +35,21 @@ tells_apart() {
     [[ $(ops t) == *"write f; ack"*"; write next; ack"* ]]
 }
 
+@test "and when its mapping is read-only at all other times" {
+    touch d/{0..99}
+    powercut record d -o t -- routes store-unprotected
+    [[ $(ops t) == *"; write 0; ack"*"; write 49; ack"*"; write 98; ack"* ]]
+}
+
+@test "and when its file has no name yet" {
+    powercut record d -o t --discard -- routes store-and-link
+    [[ $(ops t) == *"; write "*"; link "* ]]
+    start_mount d -o t
+    timeout 60 routes store-and-link
+    stop_mount TERM
+    [[ $(ops t) == *"; write "*"; link "* && $(ops t) != *syncfs* ]]
+}
+
 @test "the order in which mapped pages arrive is no order of the stores" {
     truncate -s 8192 d/f
     powercut record d -o t -- routes store-backwards

@@ -31,6 +31,12 @@ as_nobody() {
     [[ $(ops t) == *"syncfs $WORK/other; "*"write f; msync f; ack "* ]]
 }
 
+@test "a mapped file that not even its owner may open is a gap" {
+    cp "$BUILD/tests/tools/routes" .
+    run -0 as_nobody 666 'powercut record d -o t --discard -- routes store-in-sealed; powercut trace t'
+    says "could not open a mapped file"
+}
+
 @test "a target file with a server works, and --native says that it needs root" {
     printf '%s\n' 'user: root' 'setup: echo 0 >n' 'serve: touch $TMPDIR/up; exec sleep 600' \
         'ready: test -e $TMPDIR/up' 'steps: [echo 1 >new; sync new; mv new n]' 'dump: cat n' >t.yaml

@@ -85,6 +85,47 @@ static void store_in_next(bool is_right)
     ack();
 }
 
+/* Each of many mappings is writable only for the moment of its store. */
+static void store_unprotected(bool is_right)
+{
+    enum { FILES = 100 };
+    char *pages[FILES];
+    for (int i = 0; i < FILES; i++) {
+        char path[16];
+        snprintf(path, sizeof path, "d/%d", i);
+        must(truncate(path, TWO_PAGES) == 0, path);
+        pages[i] = map(path);
+        must(mprotect(pages[i], TWO_PAGES, PROT_READ) == 0, "mprotect");
+    }
+    ack();
+    for (int i = 0; i < FILES; i += FILES / 2 - 1) {
+        must(mprotect(pages[i], TWO_PAGES, PROT_READ | PROT_WRITE) == 0, "mprotect");
+        *pages[i] = 'N';
+        must(mprotect(pages[i], TWO_PAGES, PROT_READ) == 0, "mprotect");
+        ack();
+    }
+}
+
+static void store_in_sealed(bool is_right)
+{
+    const int fd = open("d/sealed", O_RDWR | O_CREAT, 0);
+    must(ftruncate(fd, PAGE) == 0, "d/sealed");
+    char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    must(page != MAP_FAILED, "mmap");
+    *page = 'N';
+    ack();
+}
+
+static void store_and_link(bool is_right)
+{
+    const int fd = open("d", O_RDWR | O_TMPFILE, 0644);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    must(ftruncate(fd, TWO_PAGES) == 0, "O_TMPFILE");
+    *map(path) = 'N';
+    must(linkat(AT_FDCWD, path, AT_FDCWD, "d/f", AT_SYMLINK_FOLLOW) == 0, "link");
+}
+
 /* The value lies after the flag that says it is there, so writeback brings the flag first. */
 static void store_backwards(bool is_right)
 {
@@ -211,6 +252,9 @@ int main(int count, char **words)
                   {"log-and-store", log_and_store},
                   {"log-and-store-late", log_and_store_late},
                   {"store-in-next", store_in_next},
+                  {"store-unprotected", store_unprotected},
+                  {"store-and-link", store_and_link},
+                  {"store-in-sealed", store_in_sealed},
                   {"store-backwards", store_backwards},
                   {"msync", msync_range},
                   {"msync-across", msync_across},
