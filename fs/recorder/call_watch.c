@@ -84,6 +84,13 @@ static bool is_call(const struct seccomp_notif *call, const char *name)
     return call->data.nr == seccomp_syscall_resolve_name_arch(call->data.arch, name);
 }
 
+/* The kernel will refuse the call. */
+static bool is_on_path_only(const struct seccomp_notif *call)
+{
+    g_autofree char *info = g_strdup_printf("fdinfo/%d", (int)call->data.args[0]);
+    return proc_number(call->pid, info, "flags", 8) & O_PATH;
+}
+
 static int record_syncfs(Recorder *recorder, const struct seccomp_notif *call)
 {
     dev_t device = 0;
@@ -135,6 +142,8 @@ static int hear(Recorder *recorder, Restarter *restarter, const struct seccomp_n
     restarter_protect(restarter, call->pid);
     if (is_call(call, "sync"))
         return recorder_commit(recorder, (Op){.kind = OP_SYNC, .pid = call->pid, .ino = INO_ROOT});
+    if (is_on_path_only(call))
+        return 0;
     return is_call(call, "syncfs") ? record_syncfs(recorder, call)
                                    : record_writeback(recorder, call);
 }

@@ -9,6 +9,7 @@
 
 enum {
     EARLY_TURNS = 3, /* of each pattern; after those, its 4th, 8th, 16th and so on */
+    LEAD_UP = 4,     /* so many operations before a sync belong to its pattern */
     FIRST_SYNC_HOLD = MILLISECONDS(25), /* until the clients' delay is known */
     LEAST_SYNC_HOLD = MILLISECONDS(5),
     LONGEST_SYNC_HOLD = MILLISECONDS(100),
@@ -57,6 +58,8 @@ struct Holds {
     GTimeSpan spent[PURPOSES];
     Activity activity;
     Sighting last_sync;
+    uint32_t lead_up, lead_up_length; /* the kinds of the operations since then */
+    uint32_t last_mute;               /* a thread that cannot have sent a reply */
     GTimeSpan ack_delay; /* from a sync to another thread's ack; 0 until there has been one */
     uint32_t bursts;     /* of operations, between quiet times */
 };
@@ -146,6 +149,7 @@ static void observe_name(Holds *holds, const Op *op, int64_t now)
 static void observe_sync(Holds *holds, const Op *op, int64_t now)
 {
     holds->last_sync = holds->activity.last;
+    holds->lead_up = holds->lead_up_length = 0;
     g_hash_table_remove(holds->due, GUINT_TO_POINTER(op->pid));
     gpointer pattern = GUINT_TO_POINTER(pattern_of(holds, op->ino));
     if (!g_hash_table_contains(holds->syncers, pattern))
@@ -165,6 +169,8 @@ bool holds_observe(Holds *holds, const Op *op)
 {
     const int64_t now = g_get_monotonic_time();
     note_activity(&holds->activity, op->pid, now);
+    if (op->kind != OP_ACK && holds->lead_up_length++ < LEAD_UP)
+        holds->lead_up = holds->lead_up << OP_KIND_BITS | op->kind;
     if (op_is_sync(op)) {
         observe_sync(holds, op, now);
     } else if (op_is_name(op) && (op_makes_inode(op) || op_has_new_name(op))) {
@@ -186,6 +192,18 @@ static bool keep(Holds *holds, const Arrival *arrival, Hold hold, GTimeSpan span
     return true;
 }
 
+/* A server may reply early to only some requests, so each of its syncs is held for as long as half
+ * of the budget lasts. */
+static bool is_early_in_a_server(Holds *holds, uint32_t pid)
+{
+    if (holds->spent[FOR_ACK] >= budgets[FOR_ACK] / 2 || pid == holds->last_mute)
+        return false;
+    if (proc_can_talk(pid))
+        return true;
+    holds->last_mute = pid;
+    return false;
+}
+
 static bool take_sync(Holds *holds, const Arrival *arrival)
 {
     const Purpose purpose = holds->ack_delay ? FOR_ACK : FOR_FIRST_ACK;
@@ -193,7 +211,8 @@ static bool take_sync(Holds *holds, const Arrival *arrival)
         return false;
     const uint32_t pattern = pattern_of(holds, arrival->ino);
     if (purpose == FOR_ACK)
-        return is_its_turn(holds, purpose, pattern) &&
+        return (is_its_turn(holds, purpose, pattern + holds->lead_up) ||
+                is_early_in_a_server(holds, arrival->pid)) &&
                keep(holds, arrival, (Hold){.purpose = purpose},
                     CLAMP(2 * holds->ack_delay, LEAST_SYNC_HOLD, LONGEST_SYNC_HOLD));
     /* A server syncs as it starts, and then falls quiet until its first client comes. */

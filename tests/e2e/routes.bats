@@ -106,6 +106,18 @@ is_found() {
     eventually is_found server
 }
 
+@test "also if the server does that to only one request among many" {
+    : >d/f
+    ACKED_IS_THERE='test "$(tr -cd N <d/f | wc -c)" -ge "$(wc -l <"$POWERCUT_ACKS")"'
+    run -0 powercut run d --discard --check "$ACKED_IS_THERE" -- routes one-hasty-reply right
+    eventually is_found one-hasty-reply
+}
+
+@test "a syncfs that the kernel refuses is not recorded" {
+    powercut record d -o t -- routes syncfs-of-path
+    same "$(ops t)" ""
+}
+
 @test "signals neither interrupt a syncfs nor keep it out of the trace" {
     powercut record d -o t -- routes signals
     same "$(powercut trace t | grep -c syncfs)" 200

@@ -201,20 +201,41 @@ static void direct_write(bool is_right)
     ack();
 }
 
-static void serve_client(bool is_right)
+static void serve_requests(int count, int hasty)
 {
     int ends[2];
     char byte;
     must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0, "socketpair");
     if (fork() == 0) {
-        must(read(ends[1], &byte, 1) == 1, "read");
-        usleep(500); /* the network */
-        ack();
+        for (int i = 0; i < count; i++) {
+            must(write(ends[1], "N", 1) == 1 && read(ends[1], &byte, 1) == 1, "request");
+            usleep(500); /* the network */
+            ack();
+        }
         exit(0);
     }
     const int fd = open_file("d/f", 0);
-    must(write(fd, "N", 1) == 1 && (!is_right || fdatasync(fd) == 0), "write");
-    must(write(ends[0], "N", 1) == 1 && fdatasync(fd) == 0 && wait(NULL) > 0, "reply");
+    for (int i = 0; i < count; i++) {
+        must(read(ends[0], &byte, 1) == 1 && write(fd, "N", 1) == 1, "write");
+        must(i == hasty || fdatasync(fd) == 0, "fdatasync");
+        must(write(ends[0], "N", 1) == 1 && (i != hasty || fdatasync(fd) == 0), "reply");
+    }
+    must(wait(NULL) > 0, "wait");
+}
+
+static void serve_client(bool is_right)
+{
+    serve_requests(1, is_right ? -1 : 0);
+}
+
+static void serve_one_hastily(bool is_right)
+{
+    serve_requests(14, is_right ? -1 : 10);
+}
+
+static void syncfs_of_path(bool is_right)
+{
+    must(syncfs(open("d", O_PATH)) != 0, "syncfs");
 }
 
 static void ignore(int number)
@@ -262,6 +283,8 @@ int main(int count, char **words)
                   {"writeback", start_writeback},
                   {"direct", direct_write},
                   {"server", serve_client},
+                  {"one-hasty-reply", serve_one_hastily},
+                  {"syncfs-of-path", syncfs_of_path},
                   {"signals", sync_among_signals},
                   {"dirty-much", dirty_much}};
     for (size_t i = 0; count > 1 && i < sizeof routes / sizeof *routes; i++)
