@@ -12,7 +12,7 @@ noinst_LIBRARIES = libpowercut.a
 
 libpowercut_a_SOURCES =
 EXTRA_DIST = README.md CHANGELOG.md LICENSE cli/completion.bash bench/cases bench/run bench/models \
-	bench/boot bench/kv bench/search bench/servers bench/targets debian docs recipes scripts targets tests/e2e tests/fixtures tests/litmus
+	bench/boot bench/kv bench/search bench/slips bench/servers bench/targets debian docs recipes scripts targets tests/e2e tests/fixtures tests/litmus
 
 # A folder may include only those above it. scripts/check-includes reads the order from here.
 include util/sources.am
