@@ -6,7 +6,8 @@
  *   mapped  8 KiB stored through a mapping and an msync, going round a 16 MiB file
  *   pair    as commit, in turn here and in ../other
  *   reread  8 KiB read from anywhere in a cached 16 MiB file
- *   append  12 KiB appended to one of a hundred files, with a sync now and then */
+ *   append  12 KiB appended to one of a hundred files, with a sync now and then
+ *   trickle 100 bytes appended to one file, never synced */
 #include <err.h>
 #include <fcntl.h>
 #include <glib.h>
@@ -91,9 +92,17 @@ static void append(int directory, long round)
     must(close(file));
 }
 
+static void trickle(int directory, long round)
+{
+    static int file;
+    file = file ?: (int)must(openat(directory, "file", O_WRONLY | O_CREAT, 0644));
+    vary(1, round);
+    must(write(file, data, 100));
+}
+
 static int open_subject(const char *kind)
 {
-    if (strcmp(kind, "meta") == 0 || strcmp(kind, "append") == 0)
+    if (strcmp(kind, "meta") == 0 || strcmp(kind, "append") == 0 || strcmp(kind, "trickle") == 0)
         return (int)must(open(".", O_RDONLY));
     const int file = (int)must(open("file", O_RDWR | O_CREAT | O_TRUNC, 0644));
     for (long at = 0; strcmp(kind, "stream") != 0 && at < SEGMENT; at += MIB) {
@@ -108,8 +117,8 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*step)(int fd, long round);
-    } kinds[] = {{"commit", commit}, {"mapped", mapped}, {"pair", pair},    {"meta", meta},
-                 {"stream", stream}, {"reread", reread}, {"append", append}};
+    } kinds[] = {{"commit", commit}, {"mapped", mapped}, {"pair", pair},     {"meta", meta},
+                 {"stream", stream}, {"reread", reread}, {"append", append}, {"trickle", trickle}};
     for (size_t i = 0; i < G_N_ELEMENTS(data); i++)
         data[i] = (uint64_t)g_random_int() << 32 | g_random_int();
     for (size_t i = 0; count == 4 && i < G_N_ELEMENTS(kinds); i++) {
@@ -125,5 +134,5 @@ int main(int count, char **words)
         printf("%.6f\n", (double)(g_get_monotonic_time() - started) / G_TIME_SPAN_SECOND);
         return 0;
     }
-    errx(2, "usage: load commit|mapped|pair|meta|stream|reread|append DIR N");
+    errx(2, "usage: load commit|mapped|pair|meta|stream|reread|append|trickle DIR N");
 }

@@ -63,11 +63,13 @@ void damage_show_stale_bytes(const Damage *damage, Inode *inode)
 static void allocate_content(Inode *inode, Range range)
 {
     range.to = MIN(range.to, inode->size);
-    for (Span span; !range_is_empty(range); range.from += span.length) {
-        span = extents_span(inode->content, range);
-        if (span.bytes)
-            inode_allocate(inode, range_in_blocks((Range){range.from, range.from + span.length}),
-                           BLOCK_WRITTEN);
+    for (Range run; !range_is_empty(range); range.from = run.to) {
+        const Span span = extents_span(inode->content, range);
+        run = (Range){range.from, range.from + span.length};
+        if (span.bytes) {
+            run = range_in_blocks(run);
+            inode_allocate(inode, run, BLOCK_WRITTEN);
+        }
     }
 }
 

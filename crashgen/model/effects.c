@@ -400,6 +400,22 @@ static void index_by_inode(Effects *effects)
             effects->by_inode[--start[effect_op(effects, id)->ino]] = id;
 }
 
+static void find_last_needs(Effects *effects)
+{
+    g_autofree Seq *by_effect = g_new0(Seq, effects_count(effects) + 1);
+    effects->last_needed = g_new0(Seq, effects->trace->last + 1);
+    for (Seq seq = effects->trace->last; seq > 0; seq--) {
+        effects->last_needed[seq] = seq;
+        for (EffectId id = effects->through[seq]; id-- > effects->through[seq - 1];) {
+            const Seq last = MAX(by_effect[id], seq);
+            const EffectList needs = effect_needs(effects, id);
+            for (uint32_t i = 0; i < needs.count; i++)
+                by_effect[needs.ids[i]] = MAX(by_effect[needs.ids[i]], last);
+            effects->last_needed[seq] = MAX(effects->last_needed[seq], last);
+        }
+    }
+}
+
 static EffectId *number_times(const Trace *trace, EffectId first)
 {
     EffectId *starts = g_new0(EffectId, trace->last_ino + 2);
@@ -446,6 +462,7 @@ Effects *effects_on_medium(const Trace *trace, Medium medium, GError **error)
     split_all(effects);
     g_assert(effects->count < most);
     index_by_inode(effects);
+    find_last_needs(effects);
     return effects;
 }
 
@@ -454,6 +471,7 @@ void effects_free(Effects *effects)
     g_free(effects->all);
     g_array_unref(effects->needs);
     g_free(effects->is_dropped);
+    g_free(effects->last_needed);
     g_free(effects->through);
     g_free(effects->first_times);
     g_free(effects->times_of_op);

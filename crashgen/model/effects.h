@@ -65,6 +65,7 @@ typedef struct {
     Effect *all; /* and one more that closes the last one's needs */
     uint32_t count;
     GArray *needs;     /* of EffectId */
+    Seq *last_needed;  /* by Seq: the last operation that needs it, at whatever remove, or itself */
     EffectId *through; /* by cut: how many effects it has */
     /* By inode, in trace order: its effects other than names. */
     EffectId *by_inode;

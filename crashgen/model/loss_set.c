@@ -32,17 +32,13 @@ void loss_set_free(LossSet *set)
     g_free(set);
 }
 
-void loss_set_begin(LossSet *set, Seq cut)
+static void begin_between(LossSet *set, Seq kept, Seq last, Seq cut)
 {
-    loss_set_begin_after(set, 0, cut);
-}
-
-void loss_set_begin_after(LossSet *set, Seq kept, Seq cut)
-{
-    if (cut != set->cut || kept != set->kept) {
+    if (cut != set->cut || kept != set->kept || last != set->last) {
         ARRAY_EACH (EffectId, id, set->pending)
             set->fates[*id] = FATE_KEPT;
-        plan_pending_after(set->plan, kept, cut, set->pending);
+        plan_pending_between(set->plan, kept, last, cut, set->pending);
+        set->last = last;
         set->kept = kept;
         set->cut = cut;
     }
@@ -54,6 +50,22 @@ void loss_set_begin_after(LossSet *set, Seq kept, Seq cut)
     set->is_stale = false;
     if (g_hash_table_size(set->stops))
         g_hash_table_remove_all(set->stops);
+}
+
+void loss_set_begin(LossSet *set, Seq cut)
+{
+    begin_between(set, 0, cut, cut);
+}
+
+void loss_set_begin_after(LossSet *set, Seq kept, Seq cut)
+{
+    begin_between(set, kept, cut, cut);
+}
+
+void loss_set_begin_at(LossSet *set, Seq seq, Seq cut)
+{
+    const Plan *plan = set->plan;
+    begin_between(set, seq - 1, plan->order ? cut : MIN(plan->effects->last_needed[seq], cut), cut);
 }
 
 static void decide_times(LossSet *set, EffectId id, Fate fate)
@@ -273,9 +285,26 @@ GArray *loss_set_losable_times(LossSet *set)
     return times_after(set, kept_through);
 }
 
+/* `losses` is in order, and may be very long. */
+static void merge_losses(const Effects *effects, GArray *losses, GArray *more)
+{
+    g_array_sort_with_data(more, losses_compare, (void *)effects);
+    guint own = losses->len, left = more->len;
+    Loss *all = (Loss *)(void *)g_array_set_size(losses, own + left)->data;
+    while (left) {
+        const Loss *next = &g_array_index(more, Loss, left - 1);
+        const guint place = own + left - 1;
+        if (own && losses_compare(&all[own - 1], next, (void *)effects) > 0)
+            all[place] = all[--own];
+        else
+            all[place] = g_array_index(more, Loss, --left);
+    }
+}
+
 /* A journal that lacks one time lacks all the later ones. */
 static void collect_times(const LossSet *set, bool with_open, GArray *losses)
 {
+    g_autoptr(GArray) times = ARRAY_NEW(Loss);
     const Effects *effects = set->plan->effects;
     Seq kept_through[MAX_VOLUMES] = {0}, ends[MAX_VOLUMES];
     find_kept_times(set, with_open, kept_through);
@@ -288,27 +317,33 @@ static void collect_times(const LossSet *set, bool with_open, GArray *losses)
         if (set->plan->order)
             ends[effect->volume] = MIN(ends[effect->volume], effect->seq - 1);
         else
-            ARRAY_PUSH(losses, Loss, .effect = *id);
+            ARRAY_PUSH(times, Loss, .effect = *id);
     }
     g_autoptr(GArray) later = set->plan->order ? times_after(set, ends) : ARRAY_NEW(EffectId);
     ARRAY_EACH (const EffectId, id, later)
-        ARRAY_PUSH(losses, Loss, .effect = *id);
-    g_array_sort_with_data(losses, losses_compare, (void *)effects);
+        ARRAY_PUSH(times, Loss, .effect = *id);
+    merge_losses(effects, losses, times);
 }
 
 static GArray *collect_losses(LossSet *set, bool with_open)
 {
     loss_set_settle(set);
     GArray *losses = g_array_new(false, false, sizeof(Loss));
+    Loss found[64];
+    guint count = 0;
     ARRAY_EACH (EffectId, id, set->pending) {
         const Fate fate = set->fates[*id];
-        if (fate == FATE_STOPPED)
-            ARRAY_PUSH(losses, Loss, .effect = *id,
-                       .stopped_at = GPOINTER_TO_SIZE(
-                           g_hash_table_lookup(set->stops, GUINT_TO_POINTER(*id))));
-        else if (fate == FATE_LOST || (with_open && fate == FATE_OPEN))
-            ARRAY_PUSH(losses, Loss, .effect = *id);
+        if (!is_lost(fate) && !(with_open && fate == FATE_OPEN))
+            continue;
+        gpointer stop =
+            fate == FATE_STOPPED ? g_hash_table_lookup(set->stops, GUINT_TO_POINTER(*id)) : NULL;
+        found[count++] = (Loss){.effect = *id, .stopped_at = GPOINTER_TO_SIZE(stop)};
+        if (count == G_N_ELEMENTS(found)) {
+            g_array_append_vals(losses, found, count);
+            count = 0;
+        }
     }
+    g_array_append_vals(losses, found, count);
     if (set->decided_times->len)
         collect_times(set, with_open, losses);
     if (set->is_stale)

@@ -13,9 +13,9 @@ typedef enum __attribute__((packed)) {
 
 typedef struct {
     const Plan *plan;
-    Seq kept, cut;
-    GArray *pending; /* of EffectId */
-    Fate *fates;     /* by effect; FATE_KEPT unless pending, or on times */
+    Seq kept, last, cut; /* only the operations after the first and up to the second are open */
+    GArray *pending;     /* of EffectId */
+    Fate *fates;         /* by effect; FATE_KEPT unless pending, or on times */
     GHashTable *stops;
     GArray *decided_times; /* of EffectId. Times are never pending, and are kept while open. */
     bool is_stale;         /* a Loss was */
@@ -30,6 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LossSet, loss_set_free)
 void loss_set_begin(LossSet *set, Seq cut);
 /* The same, but all up to operation `kept` is kept, and costs nothing. */
 void loss_set_begin_after(LossSet *set, Seq kept, Seq cut);
+/* The same for a set that is to lose only parts of this operation, and what those drag along. */
+void loss_set_begin_at(LossSet *set, Seq seq, Seq cut);
 
 /* These leave alone an effect that is not open. Between a keep and a loss, settle. */
 void loss_set_keep(LossSet *set, EffectId id);

@@ -272,12 +272,12 @@ void plan_free(Plan *plan)
 
 void plan_pending(const Plan *plan, Seq cut, GArray *pending)
 {
-    plan_pending_after(plan, 0, cut, pending);
+    plan_pending_between(plan, 0, cut, cut, pending);
 }
 
-void plan_pending_after(const Plan *plan, Seq kept, Seq cut, GArray *pending)
+void plan_pending_between(const Plan *plan, Seq kept, Seq last, Seq cut, GArray *pending)
 {
-    const EffectId start = plan->effects->through[kept], end = plan->effects->through[cut];
+    const EffectId start = plan->effects->through[kept], end = plan->effects->through[last];
     g_array_set_size(pending, 0);
     for (EffectId first = start - start % GROUP; first < end; first += GROUP) {
         if (plan->latest_in_group[first / GROUP] <= cut)

@@ -21,8 +21,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
 /* Fills `pending` with the EffectIds that are issued but not durable at the cut, in order. */
 void plan_pending(const Plan *plan, Seq cut, GArray *pending);
-/* The same for the operations after `kept` alone. */
-void plan_pending_after(const Plan *plan, Seq kept, Seq cut, GArray *pending);
+/* The same for the operations after `kept` and up to `last` alone. */
+void plan_pending_between(const Plan *plan, Seq kept, Seq last, Seq cut, GArray *pending);
 
 /* From which operation on all of this one is durable: SEQ_NEVER, or 0 if it changes nothing. */
 Seq plan_op_durable_at(const Plan *plan, Seq seq);

@@ -99,6 +99,14 @@ static void rebuild_content(const Damage *damage, Inode *inode)
     }
 }
 
+static bool loses_truncate(const Damage *damage)
+{
+    for (size_t i = 0; i < damage->count; i++)
+        if (effect_at(damage->effects, damage->losses[i].effect)->part == PART_TRUNCATE)
+            return true;
+    return false;
+}
+
 /* The size is the largest that a surviving change has set since the last surviving truncate, that
  * one included. Every size effect notes the size before it, so the walk back can end at the first
  * lost one: all before it survived, and left exactly that size. */
@@ -110,6 +118,7 @@ static uint64_t rebuild_size(const Damage *damage, uint64_t intact)
         first++;
     if (first == damage->count)
         return intact;
+    const uint64_t largest = loses_truncate(damage) ? MAX_FILE_SIZE : intact;
     uint64_t size = 0;
     size_t left = damage->count;
     for (uint32_t i = damage->history.count; left > first && i-- > 0;) {
@@ -119,7 +128,7 @@ static uint64_t rebuild_size(const Damage *damage, uint64_t intact)
             continue;
         g_assert(!loss || loss->stopped_at <= effect->range.to);
         size = MAX(size, loss ? loss->stopped_at : effect->range.to);
-        if (!loss && effect->part == PART_TRUNCATE)
+        if ((!loss && effect->part == PART_TRUNCATE) || size == largest)
             return size;
     }
     g_assert(left == first); /* the losses are a subsequence of the history */

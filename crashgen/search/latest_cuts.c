@@ -25,6 +25,7 @@ static bool next_op(void *stage, Candidate *candidate)
     *candidate = (Candidate){.cut = latest_cut_of(cuts->search, (Seq)(item / WAYS)),
                              .index = item / WAYS,
                              .kept = (Seq)(item / WAYS) - 1,
+                             .is_single = true,
                              .attempt = item % WAYS};
     return true;
 }

@@ -51,7 +51,7 @@ static void add(Promises *self, Seq cut, Seq op, Tactic tactic)
     fair_queue_add(self->queue, (uint32_t)HASH_OF(cut, self->search->traits[op], tactic),
                    self->candidates->len);
     ARRAY_PUSH(self->candidates, Candidate, .cut = cut, .index = (uint32_t)op, .attempt = tactic,
-               .kept = MAX(op - 1, 0));
+               .kept = MAX(op - 1, 0), .is_single = op > 0);
 }
 
 /* Of very many pending operations it takes some, and the first of every trait. */

@@ -98,7 +98,8 @@ static bool next_race(void *stage, Candidate *candidate)
     const Race *race = &g_array_index(races->races, Race, index);
     *candidate = (Candidate){.cut = race->cut,
                              .index = race->name,
-                             .kept = effect_at(races->search->plan->effects, race->name)->seq - 1};
+                             .kept = effect_at(races->search->plan->effects, race->name)->seq - 1,
+                             .is_single = true};
     return true;
 }
 

@@ -10,20 +10,25 @@ enum { LIGHT_LOSSES = 8192, BASE_ALLOWANCE = 2 * 1000 * 1000, ALLOWANCE_PER_EFFE
 
 /* A state costs what it loses. Where a program leaves very much unsynced, the states that lose most
  * of it are much alike, so only as many are built as keep the search linear in the trace. */
+static bool has_allowance(const Search *search)
+{
+    return search->heavy_losses <=
+           BASE_ALLOWANCE + (uint64_t)ALLOWANCE_PER_EFFECT * effects_count(search->plan->effects);
+}
+
 static bool is_too_costly(Search *search, const GArray *losses)
 {
-    const uint64_t allowance =
-        BASE_ALLOWANCE + (uint64_t)ALLOWANCE_PER_EFFECT * effects_count(search->plan->effects);
     if (losses->len <= LIGHT_LOSSES)
         return false;
     search->heavy_losses += losses->len;
-    return search->heavy_losses > allowance;
+    return !has_allowance(search);
 }
 
 Seq search_horizon(const Search *search, Seq cut)
 {
     enum { NEAR = 16 * 1000, FAR_ONE_IN = 16 };
-    return cut > NEAR && search_below(search, FAR_ONE_IN) ? cut - NEAR : 0;
+    return cut > NEAR && (search_below(search, FAR_ONE_IN) || !has_allowance(search)) ? cut - NEAR
+                                                                                      : 0;
 }
 
 static int by_cut(gconstpointer a, gconstpointer b)
@@ -47,7 +52,10 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
             return;
         g_array_sort(batch, by_cut);
         ARRAY_EACH (Candidate, candidate, batch) {
-            loss_set_begin_after(search->set, candidate->kept, candidate->cut);
+            if (candidate->is_single)
+                loss_set_begin_at(search->set, candidate->kept + 1, candidate->cut);
+            else
+                loss_set_begin_after(search->set, candidate->kept, candidate->cut);
             GArray *losses = stage->realize(context, candidate);
             if (losses && is_too_costly(search, losses))
                 g_clear_pointer(&losses, g_array_unref);

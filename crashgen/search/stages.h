@@ -21,6 +21,7 @@ typedef struct {
     uint32_t index;   /* the stage's own */
     uint32_t attempt; /* likewise */
     Seq kept;         /* it loses nothing up to here */
+    bool is_single;   /* and of its own accord only the next operation */
 } Candidate;
 
 typedef struct {

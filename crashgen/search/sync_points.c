@@ -11,7 +11,7 @@ enum { ACK_TURNS = 3, RARITY_SAMPLES = 8 };
 typedef struct {
     Seq cut;
     uint32_t group, attempts;
-    uint32_t first_tactic, first_op; /* drawn at the first attempt */
+    uint32_t first_tactic, first_op, most_attempts; /* found at the first attempt */
 } SyncPoint;
 
 typedef struct {
@@ -61,20 +61,23 @@ static bool next_point(void *stage, Candidate *candidate)
                              .index = index,
                              .attempt = point->attempts++,
                              .kept = search_horizon(points->search, point->cut)};
+    /* At once, so that a batch can have many at one cut: a way back costs a replay of the trace. */
+    if (point->attempts < point->most_attempts)
+        fair_queue_add(points->queue, point->group, index);
     return true;
 }
 
 static void list_pending_ops(SyncPoints *points)
 {
     const Search *search = points->search;
-    g_array_set_size(points->ops, 0);
-    Seq last = 0;
+    Seq *ops = (Seq *)(void *)g_array_set_size(points->ops, search->set->pending->len)->data;
+    guint count = 0;
     ARRAY_EACH (EffectId, id, search->set->pending) {
         const Seq seq = effect_at(search->plan->effects, *id)->seq;
-        if (seq != last)
-            g_array_append_val(points->ops, seq);
-        last = seq;
+        if (!count || seq != ops[count - 1])
+            ops[count++] = seq;
     }
+    g_array_set_size(points->ops, count);
 }
 
 /* One rename among a thousand pending writes deserves more than one chance in a thousand. */
@@ -109,13 +112,13 @@ static GArray *realize_point(void *stage, const Candidate *candidate)
         const bool is_ack = trace_op(search->plan->trace, point->cut)->kind == OP_ACK;
         point->first_tactic = search_below(search, is_ack ? KEEP_ONE : TACTICS);
         point->first_op = draw_rare_op(points);
+        point->most_attempts = TACTICS + 3 * (count - 1);
+        fair_queue_add(points->queue, point->group, candidate->index);
     }
     /* Every tactic once, then the three that take an operation, for each of the others. */
     const uint32_t later = attempt < TACTICS ? 0 : attempt - TACTICS + 3;
     const Tactic tactic = later ? LOSE_ONE + later % 3 : (point->first_tactic + attempt) % TACTICS;
     const Seq seq = g_array_index(points->ops, Seq, (point->first_op + later / 3) % count);
-    if (attempt + 1 < TACTICS + 3 * (count - 1))
-        fair_queue_add(points->queue, point->group, candidate->index);
     if (tactic == LOSE_ONE)
         loss_set_lose_op(search->set, seq);
     else if (tactic == KEEP_ONE)

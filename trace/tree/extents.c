@@ -53,38 +53,81 @@ Span extents_span(Extents extents, Range range)
                   (map_ceiling(extents, &start) ? MIN(start, range.to) : range.to) - range.from};
 }
 
+typedef struct {
+    uint8_t *buffer;
+    Range range;
+    uint64_t filled; /* up to this offset */
+} Gathering;
+
+static void gather_extent(void *context, uint64_t offset, const void *unused, const void *value)
+{
+    Gathering *view = context;
+    const Span *span = value;
+    const uint64_t length = MIN(span->length, view->range.to - offset);
+    memset(view->buffer + (view->filled - view->range.from), 0, offset - view->filled);
+    memcpy(view->buffer + (offset - view->range.from), span->bytes, length);
+    view->filled = offset + length;
+}
+
 const uint8_t *extents_view(Extents extents, Range range, uint8_t *buffer)
 {
-    for (uint64_t at = range.from; at < range.to;) {
-        const Span span = extents_span(extents, (Range){at, range.to});
-        if (span.bytes && span.length == range.to - range.from)
-            return span.bytes;
-        if (span.bytes)
-            memcpy(buffer + (at - range.from), span.bytes, span.length);
-        else
-            memset(buffer + (at - range.from), 0, span.length);
-        at += span.length;
-    }
+    if (range_is_empty(range))
+        return buffer;
+    const Span first = extents_span(extents, range);
+    if (first.bytes && first.length == range.to - range.from)
+        return first.bytes;
+    Gathering view = {.buffer = buffer, .range = range, .filled = range.from};
+    if (first.bytes)
+        gather_extent(&view, range.from, NULL, &first);
+    map_walk(extents, range.from + first.length, range.to - 1, gather_extent, &view);
+    memset(buffer + (view.filled - range.from), 0, range.to - view.filled);
     return buffer;
 }
 
+/* One side of a diff, with the stretch that was last seen there: most lookups fall in that. */
 typedef struct {
-    Extents before, after;
+    Extents extents;
+    uint64_t start;
+    Span span;
+} Side;
+
+typedef struct {
+    Side before, after;
     uint64_t compared; /* everything below is done */
     GArray *ranges;
 } Diff;
 
+static Span side_span(Side *side, Range range)
+{
+    if (range.from < side->start || range.from - side->start >= side->span.length) {
+        side->start = range.from;
+        side->span = extents_span(side->extents, (Range){range.from, UINT64_MAX});
+    }
+    const uint64_t skipped = range.from - side->start;
+    return (Span){side->span.bytes ? side->span.bytes + skipped : NULL,
+                  MIN(side->span.length - skipped, range.to - range.from)};
+}
+
+/* Returns the extent, or an empty one for NULL. */
+static Span side_meet(Side *side, uint64_t offset, const Span *extent)
+{
+    if (!extent)
+        return (Span){0};
+    side->start = offset;
+    return side->span = *extent;
+}
+
 static void compare_extent(void *context, uint64_t offset, const void *before, const void *after)
 {
     Diff *diff = context;
-    const Span old = before ? *(const Span *)before : (Span){0};
-    const Span new = after ? *(const Span *)after : (Span){0};
+    const Span old = side_meet(&diff->before, offset, before);
+    const Span new = side_meet(&diff->after, offset, after);
     const uint64_t end = offset + MAX(old.length, new.length);
     if (old.bytes == new.bytes)
         offset += MIN(old.length, new.length);
     for (uint64_t at = MAX(offset, diff->compared); at < end; at = diff->compared) {
-        const Span a = extents_span(diff->before, (Range){at, end});
-        const Span b = extents_span(diff->after, (Range){at, at + a.length});
+        const Span a = side_span(&diff->before, (Range){at, end});
+        const Span b = side_span(&diff->after, (Range){at, at + a.length});
         diff->compared = at + b.length;
         if (a.bytes == b.bytes)
             continue;
@@ -97,7 +140,7 @@ static void compare_extent(void *context, uint64_t offset, const void *before, c
 
 GArray *extents_diff(Extents before, Extents after)
 {
-    Diff diff = {before, after, 0, ARRAY_NEW(Range)};
+    Diff diff = {.before.extents = before, .after.extents = after, .ranges = ARRAY_NEW(Range)};
     map_diff(before, after, compare_extent, &diff);
     return diff.ranges;
 }

@@ -172,6 +172,14 @@ void map_remove(const MapType *type, Map *map, uint64_t first, uint64_t last)
     *map = join(type, low, high);
 }
 
+void map_walk(Map map, uint64_t first, uint64_t last, MapVisitor *visit, void *context)
+{
+    for (; (map = top_within(map, first, last)); map = map->right) {
+        map_walk(map->left, first, last, visit, context);
+        visit(context, map->key, NULL, map->value);
+    }
+}
+
 static void diff_within(Map before, Map after, uint64_t first, uint64_t last, MapVisitor *visit,
                         void *context)
 {

@@ -34,6 +34,9 @@ void map_remove(const MapType *type, Map *map, uint64_t first, uint64_t last);
 typedef void MapVisitor(void *context, uint64_t key, const void *before, const void *after);
 void map_diff(Map before, Map after, MapVisitor *visit, void *context);
 
+/* Visits the keys from `first` to `last`, both included, in order. `before` is NULL. */
+void map_walk(Map map, uint64_t first, uint64_t last, MapVisitor *visit, void *context);
+
 /* Keys must be below UINT64_MAX. */
 #define MAP_EACH(Type, value, map)                                                                 \
     for (struct {                                                                                  \
