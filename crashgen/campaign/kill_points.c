@@ -24,7 +24,7 @@ GArray *kill_points(const Plan *plan, uint64_t seed, Seq first_cut, Seq last_cut
         all_durable_at = MAX(all_durable_at, plan_op_durable_at(plan, cut));
         const Op *next = cut < trace->last ? trace_op(trace, cut + 1) : NULL;
         if (all_durable_at <= cut || cut < first_cut || cut > last_cut ||
-            (next && op_is_mapped_write(next) && op_is_mapped_write(trace_op(trace, cut))))
+            trace_is_amid_stores(trace, cut))
             continue;
         gpointer shape = GUINT_TO_POINTER(next ? next->shape : 0);
         const guint seen = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, shape));

@@ -27,14 +27,10 @@ void plan_pending_between(const Plan *plan, Seq kept, Seq last, Seq cut, GArray 
 /* From which operation on all of this one is durable: SEQ_NEVER, or 0 if it changes nothing. */
 Seq plan_op_durable_at(const Plan *plan, Seq seq);
 
-/* Mapped pages arrive by offset, not in the order of the stores. So there is no moment between two
- * of them, and only a loss can part them. */
+/* Amid stores there is one only where a loss could part them as well. */
 static inline bool plan_has_cut(const Plan *plan, Seq cut)
 {
-    const Trace *trace = plan->trace;
-    return cut < 1 || cut >= trace->last || !op_is_mapped_write(trace_op(trace, cut)) ||
-           !op_is_mapped_write(trace_op(trace, cut + 1)) ||
-           plan_op_durable_at(plan, cut + 1) > cut + 1;
+    return !trace_is_amid_stores(plan->trace, cut) || plan_op_durable_at(plan, cut + 1) > cut + 1;
 }
 
 /* Whether one of the Losses is of something that is durable at the cut. */

@@ -21,6 +21,7 @@ struct Recorder {
     Gate *gate;
     GHashTable *synced_writes; /* by thread: a SyncedWrite */
     uint32_t unsynced_direct;  /* the thread whose direct one awaits its sync, or 0 */
+    Op last_truncate;          /* if it is the latest change; else zeros */
     GHashTable *gaps;          /* sentence to GapKind */
     GHashTable *refusals;      /* those that were said aloud */
     GThreadPool *inspector;    /* of WaitingSync */

@@ -1,5 +1,8 @@
 /* FUSE gives every sync as an fsync of a whole file. This works out what was really asked for: the
  * end of an O_DSYNC write, a range, or the file. */
+#include <sys/syscall.h>
+
+#include "fs/process/blocked_call.h"
 #include "fs/recorder/private.h"
 #include "fs/recorder/sync_range.h"
 
@@ -64,11 +67,25 @@ static void expect_sync(Recorder *recorder, const Op *write)
                         g_memdup2(&first, sizeof first));
 }
 
+/* The kernel sends a file's dirty pages only after its truncate, but while that call still waits.
+ */
+static WriteKind mapped_kind(const Recorder *recorder, const Op *write)
+{
+    if (recorder->last_truncate.ino != write->ino)
+        return WRITE_MAPPED;
+    g_auto(Fd) file = blocked_call_open(recorder->last_truncate.pid);
+    BlockedCall call;
+    return blocked_call_read(file, &call) &&
+                   (call.number == SYS_ftruncate || call.number == SYS_truncate)
+               ? WRITE_HELD_BACK
+               : WRITE_MAPPED;
+}
+
 int syncs_on_change(Backend *backend, Op *op, Origin origin)
 {
     Recorder *recorder = (Recorder *)backend;
     if (origin == BY_WRITEBACK) {
-        op->mode = true;
+        op->mode = mapped_kind(recorder, op);
         mappings_note_writeback(recorder->mappings, op->ino);
         recorder_add_gap(
             recorder, GAP_PARTIAL,
@@ -76,6 +93,7 @@ int syncs_on_change(Backend *backend, Op *op, Origin origin)
             "between two stores");
     }
     const int refusal = syncs_record(recorder, op, origin);
+    recorder->last_truncate = op->kind == OP_TRUNCATE && !refusal ? *op : (Op){0};
     if (!refusal && (origin == BY_SYNCED_CALL || origin == BY_SYNCED_DIRECT_CALL))
         expect_sync(recorder, op);
     if (!refusal && origin == BY_SYNCED_DIRECT_CALL)

@@ -50,6 +50,13 @@ tells_apart() {
     [[ $(ops t) == *"; write "*"; link "* && $(ops t) != *syncfs* ]]
 }
 
+@test "no cut parts a truncate from the stores before it" {
+    truncate -s 8192 d/f
+    local check='test "$(wc -c <d/f)" = 8192 || grep -qa N d/f'
+    run -0 powercut run d --discard --model process --check "$check" -- routes store-and-shrink
+    run -1 powercut run d --discard --check "$check" -- routes store-and-shrink
+}
+
 @test "the order in which mapped pages arrive is no order of the stores" {
     truncate -s 8192 d/f
     powercut record d -o t -- routes store-backwards

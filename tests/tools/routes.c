@@ -106,6 +106,13 @@ static void store_unprotected(bool is_right)
     }
 }
 
+/* The file may shrink only once its first page says so. */
+static void store_and_shrink(bool is_right)
+{
+    *map("d/f") = 'N';
+    must(truncate("d/f", PAGE) == 0, "truncate");
+}
+
 static void store_in_sealed(bool is_right)
 {
     const int fd = open("d/sealed", O_RDWR | O_CREAT, 0);
@@ -276,6 +283,7 @@ int main(int count, char **words)
                   {"store-unprotected", store_unprotected},
                   {"store-and-link", store_and_link},
                   {"store-in-sealed", store_in_sealed},
+                  {"store-and-shrink", store_and_shrink},
                   {"store-backwards", store_backwards},
                   {"msync", msync_range},
                   {"msync-across", msync_across},

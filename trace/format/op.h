@@ -24,7 +24,7 @@ typedef enum {
     OP_RMDIR,      /* as unlink */
     OP_RENAME,     /* as link */
     OP_EXCHANGE,   /* as link */
-    OP_WRITE,      /* ino, offset, length, data (NULL for zeros); mode is 1 for mapped pages */
+    OP_WRITE,      /* ino, offset, length, data (NULL for zeros); mode is a WriteKind */
     OP_TRUNCATE,   /* ino; length is the new size */
     OP_FALLOCATE,  /* ino, offset, length; mode has the FALLOC_FL flags */
     OP_CHMOD,      /* ino, mode */
@@ -44,6 +44,12 @@ typedef enum {
     OP_VOLUME, /* as mkdir in the root; data is the path of a link that leads there, if one does */
     OP_SYNC_FILE_RANGE, /* ino, offset, length; mode has the SYNC_FILE_RANGE flags */
 } OpKind;
+
+typedef enum {
+    WRITE_CALLED,
+    WRITE_MAPPED,
+    WRITE_HELD_BACK, /* mapped, and stored to before the truncate that it follows */
+} WriteKind;
 
 enum { OP_KIND_BITS = 5 };
 
@@ -154,7 +160,7 @@ static inline bool op_syncs_all(const Op *op)
 /* Pages that were stored to through a mapping, in no known order. */
 static inline bool op_is_mapped_write(const Op *op)
 {
-    return op->kind == OP_WRITE && op->mode;
+    return op->kind == OP_WRITE && op->mode != WRITE_CALLED;
 }
 
 static inline Range op_range(const Op *op)

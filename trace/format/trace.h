@@ -70,6 +70,15 @@ static inline const Op *trace_op(const Trace *trace, Seq seq)
     return &g_array_index(trace->ops, Op, seq - trace->first);
 }
 
+/* Mapped pages arrive by offset, not in the order of the stores. So the workload never stood
+ * between two of them, nor between a truncate and those that it held back. */
+static inline bool trace_is_amid_stores(const Trace *trace, Seq cut)
+{
+    const Op *next = cut > 0 && cut < trace->last ? trace_op(trace, cut + 1) : NULL;
+    return next && op_is_mapped_write(next) &&
+           (next->mode == WRITE_HELD_BACK || op_is_mapped_write(trace_op(trace, cut)));
+}
+
 /* The operation's call stack, or NULL: a frame to a line, innermost first, starting with the
  * program's own code. */
 static inline const char *trace_stack(const Trace *trace, const Op *op)
