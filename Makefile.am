@@ -27,6 +27,7 @@ include fs/recorder/sources.am
 include fs/record/sources.am
 include crashgen/model/sources.am
 include crashgen/search/sources.am
+include crashgen/sampling/sources.am
 include crashgen/sandbox/sources.am
 include crashgen/reads/sources.am
 include crashgen/subject/sources.am

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "crashgen/kernel/search.h"
+#include "crashgen/sampling/sampling.h"
 #include "tests/support/scenario.h"
 #include "util/helper.h"
 #include "util/interrupt.h"

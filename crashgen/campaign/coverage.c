@@ -4,6 +4,7 @@
  * states that differ from those only in their times, which has a budget of its own. */
 #include "crashgen/campaign/exploration.h"
 
+#include "crashgen/sampling/sampling.h"
 #include "util/array.h"
 
 enum {

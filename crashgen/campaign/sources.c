@@ -1,6 +1,7 @@
 #include "crashgen/campaign/sources.h"
 
 #include "crashgen/kernel/source.h"
+#include "crashgen/sampling/sampling.h"
 #include "util/array.h"
 
 /* Those beside the models. posix explains their states. */

@@ -1,5 +1,6 @@
 #include "crashgen/kernel/confirm.h"
 
+#include "crashgen/sampling/sampling.h"
 #include "crashgen/triage/infer.h"
 #include "crashgen/triage/shrink.h"
 #include "util/interrupt.h"

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "crashgen/kernel/blocks.h"
+#include "crashgen/sampling/sampling.h"
 #include "trace/disk/export.h"
 #include "trace/disk/import.h"
 #include "trace/format/describe.h"

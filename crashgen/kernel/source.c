@@ -1,6 +1,7 @@
 #include "crashgen/kernel/source.h"
 
 #include "crashgen/kernel/search.h"
+#include "crashgen/sampling/sampling.h"
 
 enum { PATIENCE = 12, MIN_IMAGES = 12, MAX_IMAGES = 400 };
 

@@ -5,7 +5,7 @@
  * file has no name, it lies past the end, it wrote what was there) gets no choice, so the work
  * follows the number of distinct states and not that of subsets. */
 #include "crashgen/search/odometer.h"
-#include "crashgen/search/stages.h"
+#include "crashgen/search/offers.h"
 #include "util/array.h"
 
 /* With a budget, this many repeats in a row (a costly one counts as several) end the stage: the
@@ -184,4 +184,12 @@ bool search_exhaustively(Search *search)
     cursor_clear(&self.cursor);
     odometer_clear(&self.odometer);
     return is_complete;
+}
+
+bool search_every_cut(Search *search)
+{
+    g_autoptr(LossSet) set = search->set = loss_set_new(search->plan);
+    search->last_cut = search->last_cut ?: search->plan->trace->last;
+    search->tells_times_apart = true;
+    return search_exhaustively(search);
 }

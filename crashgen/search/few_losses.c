@@ -3,7 +3,7 @@
  *
  * Roots are chosen in trace order, so each is an operation that those before it have left open. */
 #include "crashgen/search/odometer.h"
-#include "crashgen/search/stages.h"
+#include "crashgen/search/offers.h"
 #include "util/array.h"
 
 typedef struct {

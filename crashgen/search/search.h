@@ -1,9 +1,7 @@
-/* Chooses the crash states of a trace: where bugs live first, then at random, then all the rest.
- * The same plan, budget and seed give the same states. */
+/* A search of the crash states of a trace, and the ways to go through them in full. */
 #pragma once
 
 #include "crashgen/model/loss_set.h"
-#include "crashgen/search/traits.h"
 
 #define STATES_ALL UINT64_MAX
 
@@ -30,17 +28,11 @@ typedef struct {
     /* Private to the search. */
     LossSet *set;
     GRand *random;
-    const Trait *traits;
+    const uint32_t *traits; /* by Seq, in a sample */
     uint64_t heavy_losses, new_offers, effort;
     GArray *postponed;
     bool is_stopped;
 } Search;
-
-/* True if every state that the model allows was offered. */
-bool search_run(Search *search);
-
-/* Only the first stages of that: at most `quota` of the states that are likeliest to fail. */
-void search_likeliest(Search *search, uint64_t quota);
 
 /* An operation that can tear in more ways is torn only in some. */
 enum { MOST_TEARS = 1 << 16 };

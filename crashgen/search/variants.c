@@ -1,6 +1,6 @@
 /* Each state that is offered brings its variants: the same with stale bytes, and with lost times.
  */
-#include "crashgen/search/stages.h"
+#include "crashgen/search/offers.h"
 #include "util/array.h"
 
 enum { STATES_PER_LOST_TIMES = 8 /* in a sample */, POSTPONED_BATCH = 64 };

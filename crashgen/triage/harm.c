@@ -1,6 +1,6 @@
 #include "crashgen/triage/harm.h"
 
-#include "crashgen/search/allowance.h"
+#include "crashgen/sampling/allowance.h"
 #include "crashgen/triage/shrink.h"
 #include "util/interrupt.h"
 

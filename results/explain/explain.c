@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "crashgen/model/durability.h"
-#include "crashgen/search/allowance.h"
+#include "crashgen/sampling/allowance.h"
 #include "crashgen/triage/shrink.h"
 #include "results/explain/interleaving.h"
 #include "results/explain/remedy.h"

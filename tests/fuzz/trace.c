@@ -1,6 +1,6 @@
 /* libFuzzer target: any bytes as a trace, and then what a campaign does with one. */
 #include "crashgen/check/registry.h"
-#include "crashgen/search/search.h"
+#include "crashgen/sampling/sampling.h"
 #include "trace/format/describe.h"
 #include "trace/format/format.h"
 #include "trace/tree/digest.h"

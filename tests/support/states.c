@@ -1,3 +1,4 @@
+#include "crashgen/sampling/sampling.h"
 #include "tests/support/scenario.h"
 #include "trace/tree/digest.h"
 

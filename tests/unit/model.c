@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "crashgen/sampling/sampling.h"
 #include "tests/unit/oracle.h"
 #include "tests/unit/suites.h"
 

@@ -3,6 +3,7 @@
 #include "tests/support/schedules.h"
 
 #include "crashgen/check/registry.h"
+#include "crashgen/sampling/sampling.h"
 #include "tests/unit/suites.h"
 #include "trace/format/writer.h"
 #include "trace/tree/digest.h"

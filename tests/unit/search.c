@@ -1,5 +1,6 @@
 #include "crashgen/model/recipe.h"
-#include "crashgen/search/stages.h"
+#include "crashgen/sampling/sampling.h"
+#include "crashgen/sampling/stages.h"
 #include "crashgen/triage/shrink.h"
 #include "tests/support/scenario.h"
 #include "tests/unit/suites.h"

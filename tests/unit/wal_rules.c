@@ -1,5 +1,6 @@
 #include "crashgen/check/registry.h"
 
+#include "crashgen/sampling/sampling.h"
 #include "crashgen/triage/evaluator.h"
 #include "tests/support/scenario.h"
 #include "tests/unit/suites.h"

@@ -1,5 +1,6 @@
 #include "workloads/simulator/bounded_search.h"
 
+#include "crashgen/sampling/sampling.h"
 #include "util/array.h"
 
 /* A schedule is its departures from the plain course, on which the actor that runs goes on, or else

@@ -3,6 +3,7 @@
 #include "workloads/simulator/proof.h"
 
 #include "crashgen/check/registry.h"
+#include "crashgen/sampling/sampling.h"
 #include "util/interrupt.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
  * a cut, each known by its trait. A long trace has few situations, and a slip makes new ones: from
  * where it happens to where something mends it. Every situation is tried, and a rare one in many
  * ways before a common one is tried again. */
-#include "crashgen/search/stages.h"
+#include "crashgen/sampling/stages.h"
 #include "util/array.h"
 
 enum {

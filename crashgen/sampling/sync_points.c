@@ -1,6 +1,6 @@
 /* A stage: cut after acks and around syncs and name operations, and there lose all, lose
  * one operation, keep only one, tear one, or lose nothing. */
-#include "crashgen/search/stages.h"
+#include "crashgen/sampling/stages.h"
 #include "util/array.h"
 
 typedef enum { LOSE_ALL, LOSE_ONE, KEEP_ONE, TEAR_ONE, LOSE_NOTHING, TACTICS } Tactic;

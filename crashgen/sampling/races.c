@@ -1,6 +1,6 @@
 /* A stage: after each sync of a file, lose each operation on its name that is not yet
  * durable. The program now trusts the file, and the file may not be where it thinks. */
-#include "crashgen/search/stages.h"
+#include "crashgen/sampling/stages.h"
 #include "util/array.h"
 
 /* A name that stays pending gains little from being lost after ever more syncs. */

@@ -1,4 +1,6 @@
-#include "crashgen/search/stages.h"
+#include "crashgen/sampling/sampling.h"
+
+#include "crashgen/sampling/stages.h"
 #include "util/array.h"
 
 /* A batch is visited in trace order, since the cursor moves forward cheaply. Batches start small,
@@ -163,12 +165,4 @@ void search_likeliest(Search *search, uint64_t quota)
 {
     if (quota)
         run_stages(search, quota);
-}
-
-bool search_every_cut(Search *search)
-{
-    g_autoptr(LossSet) set = search->set = loss_set_new(search->plan);
-    search->last_cut = search->last_cut ?: search->plan->trace->last;
-    search->tells_times_apart = true;
-    return search_exhaustively(search);
 }

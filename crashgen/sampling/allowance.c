@@ -1,6 +1,6 @@
-#include "crashgen/search/allowance.h"
+#include "crashgen/sampling/allowance.h"
 
-#include "crashgen/search/search.h"
+#include "crashgen/sampling/sampling.h"
 
 /* Other losses, or another cut with the same acks and syncs, can give the same state. They are
  * searched for as far as is quick. */

@@ -1,4 +1,4 @@
-#include "crashgen/search/traits.h"
+#include "crashgen/sampling/traits.h"
 
 /* More names than this that each belong to one file are made up, as temporary ones are. Likewise
  * more words in the acks are data. */

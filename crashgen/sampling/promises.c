@@ -1,7 +1,7 @@
 /* A stage: at one ack of each pattern, and at the end, lose all that is pending, and then lose or
  * tear each operation. A program may work for long and promise once, so these few cuts can be the
  * only ones at which anything is expected. */
-#include "crashgen/search/stages.h"
+#include "crashgen/sampling/stages.h"
 #include "util/array.h"
 
 enum { MOST_PATTERNS = 32, MOST_OPS_PER_CUT = 4096 };

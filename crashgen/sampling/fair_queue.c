@@ -1,4 +1,4 @@
-#include "crashgen/search/stages.h"
+#include "crashgen/sampling/stages.h"
 #include "util/array.h"
 
 struct FairQueue {

@@ -1,5 +1,5 @@
 /* A stage: seeded random cuts and subsets. */
-#include "crashgen/search/stages.h"
+#include "crashgen/sampling/stages.h"
 
 /* A subset is drawn from neighbouring effects, mostly few. Scattering losses over many makes a
  * state that is slow to build and to shrink, and little likelier to fail. */

@@ -1,19 +1,8 @@
-/* The stages of a search. Private to it. */
+/* The stages of a sample. Private to this folder. */
 #pragma once
 
-#include "crashgen/search/search.h"
-
-/* Takes over `losses`, and may begin the loss set anew. Counts new states against the budget. True
- * if it, or its variant with stale bytes, was new. */
-bool search_offer(Search *search, Seq cut, GArray *losses);
-
-/* The states with lost times that a sample takes in are offered in batches. */
-typedef struct {
-    Seq cut;
-    GArray *losses;
-} Postponed;
-
-void search_offer_postponed(Search *search);
+#include "crashgen/sampling/traits.h"
+#include "crashgen/search/offers.h"
 
 /* A state to try. It is worked out only when its turn comes. */
 typedef struct {
@@ -35,21 +24,10 @@ typedef struct {
 /* Offers candidates until `quota` of them were new. */
 void search_stage(Search *search, const Stage *stage, void *context, uint64_t quota);
 
-/* The sampling stages. Their order and their quotas are a table in search.c. */
+/* The sampling stages. Their order and their quotas are a table in sampling.c. */
 typedef void StageRunner(Search *search, uint64_t quota);
-StageRunner search_last_times, search_oddities, search_promises, search_races, search_latest_cuts,
-    search_sync_points, search_randomly;
-
-/* Going through this many pending effects costs about as much as building a state. */
-enum { PENDING_PER_STATE = 256 };
-
-/* Whether its states may be new though their files are as at the cut before. */
-bool search_needs_whole_cut(const Search *search, Seq cut);
-/* Whether the set has lost all of the operation at its cut, and so is a state of the cut before. */
-bool search_repeats_last_cut(const Search *search);
-
-/* True if it came to the end. */
-bool search_exhaustively(Search *search);
+StageRunner search_oddities, search_promises, search_races, search_latest_cuts, search_sync_points,
+    search_randomly;
 
 static inline uint32_t search_below(const Search *search, uint64_t bound)
 {

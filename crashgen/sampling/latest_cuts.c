@@ -1,6 +1,6 @@
 /* A stage: lose or tear one operation at the last cut where it can be lost. All that may
  * overtake it has done so by then, and all that was promised meanwhile is in force. */
-#include "crashgen/search/stages.h"
+#include "crashgen/sampling/stages.h"
 
 enum { LOSE, TEAR, WAYS };
 
