@@ -13,9 +13,9 @@ make_careless_build() {
 }
 
 # bats test_tags=slow
-@test "every scenario reaches its situation, and what it leaves is as promised" {
+@test "every scenario reaches its situation, and what it finds and leaves is as promised" {
     need PostgreSQL find_postgres
-    LIMIT=600 powercut postgres --states 1
+    LIMIT=600 powercut postgres --cuts 0-1 --losses 0
     same "$(sql 'SELECT count(DISTINCT workload) FROM campaigns')" 27
 }
 

@@ -42,8 +42,6 @@ static const char *unless_overwritten(const Tally *tally)
 }
 
 #define ARCHIVING "archive_mode=on", "archive_command=true"
-/* So that nothing flushes the WAL but those who must. */
-#define IDLE_WAL_WRITER "wal_writer_delay=10s", "bgwriter_delay=10s"
 /* For queries that are to read an index. Single-user mode ignores ALTER DATABASE SET. */
 #define INDEX_SCANS "enable_seqscan=off"
 
@@ -77,12 +75,14 @@ static const Scenario scenarios[] = {
      .drive = drive_clients},
     {.name = "restart",
      .group = "wal",
-     .settings = WORDS("wal_buffers=32kB", IDLE_WAL_WRITER),
+     .settings = WORDS("wal_buffers=32kB"),
+     .has_idle_writers = true,
      .sql = restart_sql},
     {.name = "linked-wal",
      .group = "wal",
      .has_volumes = true,
-     .settings = WORDS("wal_buffers=32kB", IDLE_WAL_WRITER),
+     .settings = WORDS("wal_buffers=32kB"),
+     .has_idle_writers = true,
      .sql = restart_sql},
 
     {.name = "torn-pages",
@@ -91,7 +91,8 @@ static const Scenario scenarios[] = {
      .shortfall = unless_overwritten},
     {.name = "eviction",
      .group = "relations",
-     .settings = WORDS("shared_buffers=256kB", "wal_buffers=1MB", IDLE_WAL_WRITER),
+     .settings = WORDS("shared_buffers=256kB", "wal_buffers=1MB"),
+     .has_idle_writers = true,
      .sql = eviction_sql,
      .shortfall = unless_overwritten},
     {.name = "builds", .group = "relations", .settings = WORDS(INDEX_SCANS), .sql = builds_sql},
@@ -101,7 +102,8 @@ static const Scenario scenarios[] = {
      .sql = minimal_sql},
     {.name = "truncation",
      .group = "relations",
-     .settings = WORDS(IDLE_WAL_WRITER, INDEX_SCANS),
+     .settings = WORDS(INDEX_SCANS),
+     .has_idle_writers = true,
      .sql = truncation_sql},
     {.name = "unlogged", .group = "relations", .settings = WORDS(INDEX_SCANS), .sql = unlogged_sql},
     {.name = "tablespace", .group = "relations", .has_volumes = true, .sql = tablespace_sql},
@@ -112,22 +114,21 @@ static const Scenario scenarios[] = {
      .drive = drive_statuses},
     {.name = "two-phase",
      .group = "cluster",
-     .settings = WORDS("max_prepared_transactions=4", IDLE_WAL_WRITER),
+     .settings = WORDS("max_prepared_transactions=4"),
+     .has_idle_writers = true,
      .sql = two_phase_sql},
     {.name = "copied-database", .group = "cluster", .sql = copied_database_sql},
     {.name = "logged-database", .group = "cluster", .sql = logged_database_sql},
     {.name = "relation-maps",
      .group = "cluster",
-     .settings = WORDS(IDLE_WAL_WRITER),
+     .has_idle_writers = true,
      .sql = relation_maps_sql},
-    {.name = "settings",
-     .group = "cluster",
-     .settings = WORDS(IDLE_WAL_WRITER),
-     .sql = settings_sql},
+    {.name = "settings", .group = "cluster", .has_idle_writers = true, .sql = settings_sql},
 
     {.name = "slots",
      .group = "replication",
-     .settings = WORDS("wal_level=logical", IDLE_WAL_WRITER),
+     .settings = WORDS("wal_level=logical"),
+     .has_idle_writers = true,
      .sql = slots_sql},
     {.name = "standby",
      .group = "replication",

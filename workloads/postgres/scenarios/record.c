@@ -108,6 +108,22 @@ static bool take_backup(const Stage *stage, Recording *recording, GError **error
                        error);
 }
 
+/* The longest delays that there are. */
+#define IDLE_WRITERS                                                                               \
+    WORDS("wal_writer_delay=10s", "wal_writer_flush_after=1GB", "bgwriter_delay=10s")
+
+/* The WAL writer flushes the first time that it has anything to write, and after that only once its
+ * delay is over. Later versions do not wake it for this, nor for anything else as small. */
+static void spend_wal_writers_flush(Driver *driver)
+{
+    driver_do(driver, "SET LOCAL synchronous_commit = off; SELECT pg_logical_emit_message(true, "
+                      "'', repeat('x', 10000))");
+    driver_do(driver, "DO $$ BEGIN FOR i IN 1..50 LOOP "
+                      "EXIT WHEN pg_current_wal_insert_lsn() - pg_current_wal_flush_lsn() < 8192; "
+                      "PERFORM pg_sleep(0.004); END LOOP; END $$");
+    driver_do(driver, "SELECT pg_logical_emit_message(true, '', '')");
+}
+
 static bool set_stage(Stage *stage, const Cluster *original, GError **error)
 {
     const RecordedRole role = stage->scenario->role;
@@ -123,6 +139,8 @@ static bool set_stage(Stage *stage, const Cluster *original, GError **error)
     if (role == ROLE_PRIMARY)
         return cluster_configure(stage->recorded, "postgresql.conf", stage->scenario->settings,
                                  error) &&
+               (!stage->scenario->has_idle_writers ||
+                cluster_configure(stage->recorded, "postgresql.conf", IDLE_WRITERS, error)) &&
                (!stage->script || !stage->script->start ||
                 (cluster_start(stage->recorded, NULL, UNRECORDED, error) &&
                  play_unrecorded(stage->recorded, stage->script, stage->strictness, error)));
@@ -160,6 +178,8 @@ static void start_recorded(const Stage *stage, Driver *driver)
             driver, "SELECT count(*) > 0 FROM pg_stat_replication WHERE sync_state = 'sync' "
                     "AND flush_lsn >= pg_current_wal_flush_lsn()");
     driver_begin(driver, role == ROLE_BACKUP || role == ROLE_ARCHIVE ? STEP_MADE : STEP_COMMIT);
+    if (stage->scenario->has_idle_writers)
+        spend_wal_writers_flush(driver);
 }
 
 static Trace *record_stage(const Stage *stage, RecordingOptions options, GError **error)

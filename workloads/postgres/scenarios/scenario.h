@@ -25,6 +25,7 @@ typedef struct {
     RecordedRole role;
     bool has_volumes; /* pg_wal is a link, and beside the data directory is an empty one, "space" */
     bool begins_as_backup; /* of its primary, and not as a copy of the same files */
+    bool has_idle_writers; /* so nothing flushes the WAL but those who must */
     const char *const *settings;
     /* One of these two drives it; with neither, the user's script does. */
     void (*drive)(Driver *driver);

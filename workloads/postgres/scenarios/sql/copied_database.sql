@@ -1,5 +1,7 @@
 \c template1
 CREATE TABLE inherited AS SELECT id FROM generate_series(1, 10) AS id;
+-- Or a reader of the copy would set hint bits, and so log page images that mend it.
+VACUUM (FREEZE);
 \c postgres
 -- powercut start
 SELECT CASE WHEN current_setting('server_version_num')::int >= 150000 THEN 'STRATEGY file_copy' END AS strategy \gset
