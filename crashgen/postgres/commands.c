@@ -39,7 +39,8 @@ static const char *const starts[] = {
         "until grep -qs ^ready postmaster.pid; do kill -0 $server 2>&- || exit 1; sleep 0.01; "
         "done\n"
         "trap 'kill -QUIT $server; wait' EXIT\n"
-        "ask() { printf %s \"$2\" | env -i PGDATABASE=\"$1\" \"$bin/psql\" -Xq -v VERBOSITY=terse "
+        "ask() { printf %s \"$2\" | env -i LD_LIBRARY_PATH=\"$LD_LIBRARY_PATH\" "
+        "PGDATABASE=\"$1\" \"$bin/psql\" -Xq -v VERBOSITY=terse "
         "-h @powercut -p 5432 -U postgres 2>&1; }\n",
 };
 
