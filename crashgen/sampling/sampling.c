@@ -6,7 +6,13 @@
 /* A batch is visited in trace order, since the cursor moves forward cheaply. Batches start small,
  * so that the likeliest states come first even if time runs out, unless a pass through the trace
  * costs more than the checks of a small batch. */
-enum { FIRST_BATCH = 64, LARGEST_BATCH = 4096, OPS_PER_CANDIDATE = 1000, REPEAT_RATIO = 8 };
+enum {
+    FIRST_BATCH = 8,
+    SMALLEST_SURVEY = 64,
+    LARGEST_BATCH = 4096,
+    OPS_PER_CANDIDATE = 1000,
+    REPEAT_RATIO = 8
+};
 
 enum { LIGHT_LOSSES = 8192, BASE_ALLOWANCE = 2 * 1000 * 1000, ALLOWANCE_PER_EFFECT = 4 };
 
@@ -69,7 +75,7 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
             quota -= is_new;
         }
         /* A stage that mostly repeats itself has run dry. */
-        if (tried < (stage->ends_when_repetitive ? FIRST_BATCH : LARGEST_BATCH))
+        if (tried < (stage->ends_when_repetitive ? SMALLEST_SURVEY : LARGEST_BATCH))
             continue;
         if (found * (stage->ends_when_repetitive ? REPEAT_RATIO : REPEAT_RATIO * REPEAT_RATIO) <
             tried)
@@ -88,6 +94,11 @@ static uint64_t a_few(uint64_t budget)
 static uint64_t eighth(uint64_t budget)
 {
     return MIN(budget / 8, MOST_AIMED);
+}
+
+static uint64_t fifth(uint64_t budget)
+{
+    return MIN(budget / 5, MOST_AIMED);
 }
 
 static uint64_t third(uint64_t budget)
@@ -121,6 +132,7 @@ static const struct {
     uint64_t (*share)(uint64_t budget);
 } stages[] = {
     {.run = search_last_times, .share = a_few}, /* on top of the budget */
+    {.run = search_lapses, .share = fifth},
     {.run = search_oddities, .share = third},
     {.run = search_promises, .share = eighth},
     {.run = search_races, .share = half}, /* or more, if that lets it try them all */
@@ -145,6 +157,9 @@ static bool run_stages(Search *search, uint64_t quota)
     search->traits = traits;
     search->last_cut = search->last_cut ?: search->plan->trace->last;
     if (quota) {
+        const uint64_t budget = search->budget;
+        search_lapses(search, third(quota));
+        quota -= MIN(quota, budget - search->budget);
         search_oddities(search, three_quarters(quota));
         search_promises(search, quota - three_quarters(quota));
     }

@@ -20,8 +20,7 @@ static uint32_t wording_of(const Op *ack)
     return hash;
 }
 
-/* Shapes, with what is made up folded away, and with the words of the acks. */
-static uint32_t *plain_shapes(const Trace *trace)
+uint32_t *plain_shapes(const Trace *trace)
 {
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) wordings = g_hash_table_new(NULL, NULL);

@@ -7,5 +7,8 @@
 
 typedef uint32_t Trait;
 
+/* By Seq, from 0: shapes, with what is made up folded away, and with the words of the acks. */
+uint32_t *plain_shapes(const Trace *trace);
+
 /* By Seq, from 0. */
 Trait *traits_of_plan(const Plan *plan);

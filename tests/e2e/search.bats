@@ -9,12 +9,11 @@ plant() {
     CHECK="planted check $1"
 }
 
-@test "one slip among a thousand transactions is found early, whatever the seed" {
-    for slip in 'rename nrD!' 'journal jabA!' 'objects oOaAu!'; do
-        plant "${slip% *}" 1000 "${slip#* }" 7
-        for seed in 1 2; do
-            run -1 powercut check t --check "$CHECK" --states 150 --seed "$seed"
-        done
+@test "one slip among many transactions and their noise is found early, whatever the seed" {
+    seed=0
+    for slip in 'rename nrD!' 'objects oOaAu!' 'doublewrite waA!' 'doublewrite vWaA!' 'checkpoint wW!eWaA'; do
+        plant "${slip% *}" 200 "${slip#* }" $((++seed)) noisy
+        run -1 powercut check t --check "$CHECK" --states 150 --seed "$seed"
     done
 }
 

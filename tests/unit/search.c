@@ -1,4 +1,5 @@
 #include "crashgen/model/recipe.h"
+#include "crashgen/sampling/habits.h"
 #include "crashgen/sampling/sampling.h"
 #include "crashgen/sampling/stages.h"
 #include "crashgen/triage/shrink.h"
@@ -126,6 +127,49 @@ static Offer read_back(void *context, Seq cut, GArray *offered)
     return OFFER_SEEN;
 }
 
+/* Each transaction syncs a log and then writes a table, but for the 40th. */
+START_TEST(a_lapse_is_where_a_habit_is_broken_and_nowhere_else)
+{
+    g_autoptr(GString) text = g_string_new("create log A;create table A;run:");
+    for (int i = 1; i <= 60; i++)
+        g_string_append_printf(text, ";write log 0 %c%s;write table 0 %c;fsync table", 'B' + i % 2,
+                               i == 40 && _i ? "" : ";fsync log", 'B' + i % 2);
+    g_autoptr(Trace) trace = scenario_trace(text->str);
+    g_autoptr(Effects) effects = effects_new(trace, 4096, NULL);
+    g_autoptr(Plan) plan = plan_new(effects, model_named("posix", NULL));
+    g_autoptr(GArray) lapses = find_lapses(plan, 0, trace->last);
+    const Seq unsynced = 39 * 4 + 1;
+    bool is_found = false;
+    ARRAY_EACH (const Lapse, lapse, lapses) {
+        ck_assert(_i && lapse->cut > unsynced && lapse->cut < unsynced + 8);
+        is_found |= lapse->is_overdue && lapse->cut == unsynced + 1 && lapse->ops[0] == unsynced &&
+                    lapse->ops[1] == unsynced + 1;
+    }
+    ck_assert(is_found == _i);
+}
+END_TEST
+
+START_TEST(a_set_for_one_operation_loses_what_a_whole_set_does)
+{
+    for (uint32_t seed = 0; seed < 200; seed++) {
+        g_autofree char *text = scenario_random(seed, 14);
+        g_autoptr(Trace) trace = scenario_trace(text);
+        g_autoptr(Effects) effects = effects_new(trace, 4096, NULL);
+        g_autoptr(Plan) plan = plan_new(effects, model_named(seed % 4 ? "strict" : "ext4", NULL));
+        g_autoptr(LossSet) set = loss_set_new(plan);
+        for (Seq seq = 1; seq <= trace->last; seq++) {
+            loss_set_begin(set, trace->last);
+            loss_set_lose_op(set, seq);
+            g_autoptr(GArray) whole = loss_set_keep_rest(set);
+            loss_set_begin_at(set, seq, trace->last);
+            loss_set_lose_op(set, seq);
+            g_autoptr(GArray) single = loss_set_keep_rest(set);
+            ck_assert_uint_eq(single->len, whole->len);
+        }
+    }
+}
+END_TEST
+
 START_TEST(recipes_keep_lost_times_and_stale_bytes)
 {
     g_autoptr(Trace) trace =
@@ -200,6 +244,8 @@ void add_search_tests(TCase *tests)
     tcase_add_loop_test(tests, few_losses_are_those_of_the_enumeration, 0, 2);
     tcase_add_loop_test(tests, exhaustive_means_every_state_and_the_budget_is_exact, 0, 4);
     tcase_add_loop_test(tests, recipes_keep_lost_times_and_stale_bytes, 0, 2);
+    tcase_add_loop_test(tests, a_lapse_is_where_a_habit_is_broken_and_nowhere_else, 0, 2);
+    tcase_add_test(tests, a_set_for_one_operation_loses_what_a_whole_set_does);
     tcase_add_test(tests, what_cannot_be_seen_is_not_enumerated);
     tcase_add_test(tests, one_race_in_a_long_trace_is_found_on_a_small_budget);
 }
