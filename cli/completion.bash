@@ -7,10 +7,10 @@ _powercut() {
         words=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -oP '^  (-., )?\K--[a-z-]+')
     else
         case $previous in
-        --format) words="table csv json" ;;
-        --model) words="process posix strict ext4 xfs btrfs kernel-ext4 kernel-xfs kernel-btrfs" ;;
+        --format) [[ ${COMP_WORDS[1]} == report ]] && words="html text db" || words="table csv json" ;;
+        --model) words="process posix postgres strict ext4 xfs btrfs kernel-ext4 kernel-xfs kernel-btrfs" ;;
         --native) words="ext4 xfs btrfs" ;;
-        --scenario) words="remove recycle recycle-race torn-pages" ;;
+        --scenario) words=$("$1" postgres --scenario '?' 2>&1 | sed -n 's/^  \(.*\):/\1/p') ;;
         --policy) words=$("$1" wal --help | grep -oE 're(move|cycle)-[a-z-]+' | sort -u) ;;
         esac
     fi

@@ -20,7 +20,9 @@ load common
     }
     same "$(complete_words rep)" "repro report"
     same "$(complete_words check --check)" "--check --check-wal"
-    same "$(complete_words wal --policy recycle-m)" recycle-marker
+    same "$(complete_words wal --policy recycle-w)" recycle-writer-syncs
+    same "$(complete_words postgres --scenario rel)" "relations relation-maps"
+    same "$(complete_words report --format t)" text
 }
 
 # bats test_tags=slow
