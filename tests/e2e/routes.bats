@@ -103,7 +103,7 @@ tells_apart() {
 # A hold lasts a moment, and a loaded machine may keep the other thread waiting for longer.
 is_found() {
     local status=0
-    powercut run d --discard --check "$ACKED_IS_THERE" -- routes "$1" wrong || status=$?
+    powercut run d --discard --check "${2:-$ACKED_IS_THERE}" -- routes "$1" wrong || status=$?
     ((status == 1))
 }
 
@@ -115,9 +115,9 @@ is_found() {
 
 @test "also if the server does that to only one request among many" {
     : >d/f
-    ACKED_IS_THERE='test "$(tr -cd N <d/f | wc -c)" -ge "$(wc -l <"$POWERCUT_ACKS")"'
-    run -0 powercut run d --discard --check "$ACKED_IS_THERE" -- routes one-hasty-reply right
-    eventually is_found one-hasty-reply
+    local check='test "$(tr -cd N <d/f | wc -c)" -ge "$(wc -l <"$POWERCUT_ACKS")"'
+    run -0 powercut run d --discard --check "$check" -- routes one-hasty-reply right
+    eventually is_found one-hasty-reply "$check"
 }
 
 @test "a syncfs that the kernel refuses is not recorded" {
