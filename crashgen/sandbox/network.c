@@ -107,6 +107,29 @@ Network *network_new(GError **error)
     return renew(network, error) ? g_steal_pointer(&network) : NULL;
 }
 
+static char *read_table(const char *name)
+{
+    g_autofree char *path = g_strconcat("/proc/self/net/", name, NULL);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+static bool has_tcp_socket(const char *table, const char *label)
+{
+    g_autofree char *text = read_table(table);
+    const char *count = strstr(text, label);
+    return count && count[strlen(label)] != '0';
+}
+
+/* The table of TCP sockets would take a walk through those of the whole machine. */
+bool network_has_listener(void)
+{
+    static const char accepts[] = " 00000000 00010000 "; /* the columns Protocol and Flags */
+    g_autofree char *local = read_table("unix");
+    return strstr(local, accepts) || has_tcp_socket("sockstat", "TCP: inuse ") ||
+           has_tcp_socket("sockstat6", "TCP6: inuse ");
+}
+
 bool network_refresh(Network *network, GError **error)
 {
     return is_untouched(network) || renew(network, error);

@@ -10,3 +10,6 @@ typedef struct Network Network;
 Network *network_new(GError **error);
 /* After a run: does away with all that it left. */
 bool network_refresh(Network *network, GError **error);
+
+/* Whether this process's network has a unix socket that listens, or any of TCP. */
+bool network_has_listener(void);

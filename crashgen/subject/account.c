@@ -9,7 +9,7 @@
 #define END_OF_FIELD "\f"
 #define END_OF_ACCOUNT "\v"
 
-enum { ROLE, STEP, WAIT_STATUS, CPU, MEMORY, TROUBLE, DUMP, MESSAGES, LOG, FIELDS };
+enum { ROLE, STEP, WAIT_STATUS, CPU, MEMORY, HAS_LISTENED, TROUBLE, DUMP, MESSAGES, LOG, FIELDS };
 
 void account_clear(Account *account)
 {
@@ -25,7 +25,8 @@ void account_write(const Account *account, GString *text)
                                [STEP] = account->step,
                                [WAIT_STATUS] = account->wait_status,
                                [CPU] = account->cpu,
-                               [MEMORY] = (int64_t)account->memory};
+                               [MEMORY] = (int64_t)account->memory,
+                               [HAS_LISTENED] = account->has_listened};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         g_string_append_printf(text, "%" PRId64 END_OF_FIELD, numbers[i]);
     g_autofree char *texts = g_strjoin(END_OF_FIELD, account->trouble, account->dump,
@@ -46,6 +47,7 @@ const char *account_read(const char *text, Account *account)
         .wait_status = (int)g_ascii_strtoll(fields[WAIT_STATUS], NULL, 10),
         .cpu = g_ascii_strtoll(fields[CPU], NULL, 10),
         .memory = g_ascii_strtoull(fields[MEMORY], NULL, 10),
+        .has_listened = *fields[HAS_LISTENED] == '1',
         .trouble = g_strdup(fields[TROUBLE]),
         .dump = g_strdup(fields[DUMP]),
         .messages = g_strdup(fields[MESSAGES]),

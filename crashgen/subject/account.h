@@ -12,11 +12,12 @@ typedef struct {
     Role role;     /* of the command that had it */
     guint step;    /* from 1, for ROLE_STEP */
     int wait_status;
-    char *dump;      /* abridged */
-    char *messages;  /* the end of what else the last command printed */
-    char *log;       /* the end of what the server printed */
-    GTimeSpan cpu;   /* of all the processes that have ended */
-    uint64_t memory; /* of the largest */
+    char *dump;        /* abridged */
+    char *messages;    /* the end of what else the last command printed */
+    char *log;         /* the end of what the server printed */
+    GTimeSpan cpu;     /* of all the processes that have ended */
+    uint64_t memory;   /* of the largest */
+    bool has_listened; /* the server, once it was ready */
 } Account;
 
 void account_clear(Account *account);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "crashgen/sandbox/network.h"
 #include "crashgen/subject/dump.h"
 #include "crashgen/subject/native.h"
 #include "util/process.h"
@@ -302,12 +303,39 @@ static bool was_not_found(int wait_status)
     return wait_status == W_EXITCODE(NOT_FOUND, 0);
 }
 
+static GTimeSpan pause_after(GTimeSpan wait)
+{
+    return MAX(wait / 8, SHORTEST_PAUSE);
+}
+
+/* A client can cost a tenth of its server's start, and this far less. It gives up in time for a
+ * try, since `ready` has the last word. */
+static Event await_listener(Session *self, int64_t began)
+{
+    const int64_t start = g_get_monotonic_time();
+    const int64_t until = start + MIN(LEAST_PATIENCE, (self->deadline - start) / 2);
+    for (int64_t now = start; self->subject->listens && now < until && !network_has_listener();
+         now = g_get_monotonic_time())
+        if (await(self, NULL, MIN(until, now + pause_after(now - began))) == SERVER_ENDED)
+            return SERVER_ENDED;
+    return TIME_IS_UP;
+}
+
+static bool complain_of_early_end(Session *self)
+{
+    forget_last_command(self);
+    return complain_of_server(self, "before", "it was ready");
+}
+
 /* A try that hangs, as a client may on a server that is half up, makes way for another. Pauses keep
  * the tries to a third of a core, and the delay to about an eighth of the wait. */
 static bool await_readiness(Session *self)
 {
     const int64_t began = g_get_monotonic_time();
-    for (int64_t now = began; now < self->deadline; now = g_get_monotonic_time()) {
+    while (!session_is_out_of_time(self)) {
+        if (await_listener(self, began) == SERVER_ENDED)
+            return complain_of_early_end(self);
+        const int64_t now = g_get_monotonic_time();
         forget_last_command(self);
         Child try =
             start(self, self->subject->commands[ROLE_READY], STREAM_MESSAGES, STREAM_MESSAGES);
@@ -318,13 +346,11 @@ static bool await_readiness(Session *self)
             return true;
         else if (was_not_found(try.wait_status))
             return complain(self, ROLE_READY, try.wait_status, "`ready` cannot be run");
-        const GTimeSpan pause = MAX(MAX(2 * try.cpu, (now - began) / 8), SHORTEST_PAUSE);
+        const GTimeSpan pause = MAX(2 * try.cpu, pause_after(now - began));
         if (event == CHILD_ENDED)
             event = await(self, NULL, g_get_monotonic_time() + pause);
-        if (event == SERVER_ENDED) {
-            forget_last_command(self);
-            return complain_of_server(self, "before", "it was ready");
-        }
+        if (event == SERVER_ENDED)
+            return complain_of_early_end(self);
     }
     return complain(self, ROLE_READY, 0, "the server was not ready within %.3g s",
                     seconds_allowed(self));
@@ -335,7 +361,11 @@ bool session_start_server(Session *self)
     char *const *commands = self->subject->commands;
     if (commands[ROLE_SERVE])
         self->server = start(self, commands[ROLE_SERVE], STREAM_LOG, STREAM_LOG);
-    return !commands[ROLE_READY] || await_readiness(self);
+    if (commands[ROLE_READY] && !await_readiness(self))
+        return false;
+    self->account.has_listened =
+        commands[ROLE_SERVE] && !self->subject->shares_network && network_has_listener();
+    return true;
 }
 
 void session_stop_server(Session *self)

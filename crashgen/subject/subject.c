@@ -47,12 +47,13 @@ char *subject_write(const Subject *subject)
     g_autofree char *here = g_strescape(subject->here, NULL);
     g_autofree char *mount_options = g_strescape(subject->mount_options ?: "", NULL);
     g_autoptr(json_t) object =
-        json_pack("{s:o, s:s, s:s, s:I, s:I, s:s*, s:s, s:I, s:b, s:o, s:s*}", "steps",
+        json_pack("{s:o, s:s, s:s, s:I, s:I, s:s*, s:s, s:I, s:b, s:o, s:s*, s:b}", "steps",
                   write_texts(subject->steps), "promise", promise_names[subject->promise], "here",
                   here, "uid", (json_int_t)subject->uid, "gid", (json_int_t)subject->gid,
                   "filesystem", subject->filesystem, "mount_options", mount_options, "timeout_us",
                   (json_int_t)subject->timeout, "shares_network", subject->shares_network, "dumps",
-                  write_texts(subject->dumps), "first_failure", subject->first_failure);
+                  write_texts(subject->dumps), "first_failure", subject->first_failure, "listens",
+                  subject->listens);
     g_assert(object);
     for (Role role = 0; role < ROLE_STEP; role++)
         if (subject->commands[role])
@@ -72,12 +73,12 @@ Subject *subject_read(const char *json, GError **error)
     json_t *steps, *dumps;
     const char *promise, *here, *mount_options, *filesystem = NULL, *first_failure = NULL;
     json_int_t uid, gid, timeout;
-    int shares_network;
-    if (json_unpack(object, "{s:o, s:s, s:s, s:I, s:I, s?s, s:s, s:I, s:b, s:o, s?s}", "steps",
+    int shares_network, listens = false;
+    if (json_unpack(object, "{s:o, s:s, s:s, s:I, s:I, s?s, s:s, s:I, s:b, s:o, s?s, s?b}", "steps",
                     &steps, "promise", &promise, "here", &here, "uid", &uid, "gid", &gid,
                     "filesystem", &filesystem, "mount_options", &mount_options, "timeout_us",
                     &timeout, "shares_network", &shares_network, "dumps", &dumps, "first_failure",
-                    &first_failure) != 0 ||
+                    &first_failure, "listens", &listens) != 0 ||
         !g_strv_contains(promise_names, promise) ||
         !json_is_string(json_object_get(object, "dump") ?: json_object_get(object, "check"))) {
         error_set(error, 0, "damaged: the stored target cannot be read");
@@ -98,6 +99,7 @@ Subject *subject_read(const char *json, GError **error)
     subject->mount_options = g_strcompress(mount_options);
     subject->timeout = timeout;
     subject->shares_network = shares_network;
+    subject->listens = listens;
     subject->first_failure = g_strdup(first_failure);
     return subject;
 }

@@ -37,6 +37,7 @@ typedef struct {
     GTimeSpan timeout;
     bool shares_network;
 
+    bool listens;        /* its server had a socket open to clients by the time it was ready */
     GPtrArray *dumps;    /* at the start, and after each step; abridged */
     char *first_failure; /* NULL, or how the dump fails at the start, before there is any data */
 } Subject;

@@ -201,6 +201,8 @@ bool rehearse(TargetFile *file, const RehearsalOptions *options, const Scratch *
     RecordingOptions recording = options->recording;
     recording.directory = directory;
     g_autoptr(GArray) accounts = record_steps(file, recording, scratch, &rehearsal->trace, error);
-    return accounts && check_accounts(file, accounts, error) &&
-           learn(file, accounts, rehearsal, error);
+    if (!accounts || !check_accounts(file, accounts, error))
+        return false;
+    subject->listens = ARRAY_LAST(accounts, Account).has_listened;
+    return learn(file, accounts, rehearsal, error);
 }

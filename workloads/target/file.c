@@ -40,13 +40,15 @@ static uint64_t available_memory(void)
                number_in("/sys/fs/cgroup/memory.max", ""));
 }
 
-/* A server's start is mostly waiting, so it takes several to keep a core busy. */
+/* A server's start is mostly waiting, so it takes several to keep a core busy, and one more each
+ * since they do not take turns. */
 static uint32_t jobs_for(const Subject *subject, const Rehearsal *rehearsal)
 {
     const uint64_t cores = g_get_num_processors();
-    const uint64_t busy = subject->commands[ROLE_SERVE]
-                              ? cores * (uint64_t)rehearsal->time / (uint64_t)MAX(rehearsal->cpu, 1)
-                              : cores;
+    const uint64_t busy =
+        subject->commands[ROLE_SERVE]
+            ? cores * (uint64_t)rehearsal->time / (uint64_t)MAX(rehearsal->cpu, 1) + cores
+            : cores;
     const uint64_t fitting = available_memory() / 3 / MAX(rehearsal->memory, 1);
     return (uint32_t)MAX(1, MIN(CLAMP(busy, cores, cores * MOST_JOBS_PER_CORE), fitting));
 }
