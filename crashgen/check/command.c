@@ -95,6 +95,20 @@ static bool withholds(void *observer, const Read *read)
     return read_log_withholds(((const Observer *)observer)->log, read);
 }
 
+static bool run_in(CommandChecker *self, Sandbox *sandbox, const Tree *tree, GTimeSpan allowed,
+                   ReadLog **reads, SandboxRun *run, GError **error)
+{
+    Observer observer = {.checker = self};
+    if (reads) {
+        g_clear_pointer(reads, read_log_free);
+        observer.log = *reads =
+            read_log_new(self->watch, tree, sandbox_checks_permissions(sandbox));
+    }
+    const Onlooker onlooker = {
+        .observe = observe, .withholds = reads ? withholds : NULL, .context = &observer};
+    return sandbox_run(sandbox, tree, allowed, onlooker, run, error);
+}
+
 /* The sandbox that it ran in, which the caller gives back to `idle`; NULL on an error. `reads` may
  * be NULL. */
 static Sandbox *run_on(CommandChecker *self, const Tree *tree, GTimeSpan allowed, ReadLog **reads,
@@ -107,15 +121,12 @@ static Sandbox *run_on(CommandChecker *self, const Tree *tree, GTimeSpan allowed
                                     .is_recorded = self->is_recorded,
                                     .shares_network = self->shares_network};
     Sandbox *sandbox = g_async_queue_try_pop(self->idle) ?: sandbox_new(&options, error);
-    if (!sandbox)
-        return NULL;
-    Observer observer = {.checker = self};
-    if (reads)
-        observer.log = *reads =
-            read_log_new(self->watch, tree, sandbox_checks_permissions(sandbox));
-    const Onlooker onlooker = {
-        .observe = observe, .withholds = reads ? withholds : NULL, .context = &observer};
-    if (!sandbox_run(sandbox, tree, allowed, onlooker, run, error))
+    bool ok = sandbox && run_in(self, sandbox, tree, allowed, reads, run, error);
+    if (ok && run->is_trial) {
+        g_string_free(run->output, true);
+        ok = run_in(self, sandbox, tree, allowed, reads, run, error);
+    }
+    if (!ok)
         g_clear_pointer(&sandbox, sandbox_free);
     return sandbox;
 }

@@ -22,16 +22,18 @@ struct Links {
     bool may_cover;
     GQueue waiting;     /* of Cover, in the order of asking */
     GPtrArray *covered; /* in this run */
+    Dangling *dangling;
 };
 
-Links *links_new(const World *world, const Launcher *launcher)
+Links *links_new(const World *world, const Launcher *launcher, Dangling *dangling)
 {
     Links *links = g_new(Links, 1);
     *links = (Links){.world = world,
                      .launcher = launcher,
                      .working_directory = path_resolve("."),
                      .temporary_directory = path_resolve(g_get_tmp_dir()),
-                     .covered = g_ptr_array_new_with_free_func(g_free)};
+                     .covered = g_ptr_array_new_with_free_func(g_free),
+                     .dangling = dangling};
     return links;
 }
 
@@ -129,6 +131,21 @@ static bool can_be_covered(const Links *links, const char *directory)
            links->waiting.length < MAX_WAITING && !path_is_within(directory, "/proc");
 }
 
+/* A relative target stays so, since a program may put the link's directory before it. */
+static void answer_dangling(Links *links, const Route *route, const char *target,
+                            const char *in_copy, Reply *reply)
+{
+    g_autofree char *missing = g_strndup(route->path, route->reached);
+    if (is_covered(links, missing) || dangling_may_tell(links->dangling, missing)) {
+        reply_send_link(reply, target);
+        return;
+    }
+    g_autoptr(GString) stand_in = g_string_new(in_copy + (*target != '/'));
+    for (guint i = 0; *target != '/' && i < route->depth; i++)
+        g_string_prepend(stand_in, "../");
+    reply_send_link(reply, stand_in->str);
+}
+
 static void answer_readlink(Links *links, const Route *route, const char *target,
                             const char *in_copy, Reply *reply)
 {
@@ -143,9 +160,10 @@ static void answer_readlink(Links *links, const Route *route, const char *target
                              .target = g_strdup(target),
                              .in_copy = g_strdup(in_copy)};
         g_queue_push_tail(&links->waiting, g_memdup2(&cover, sizeof cover));
+    } else if (route->kind == ROUTE_TO_NEW_NAME) {
+        answer_dangling(links, route, target, in_copy, reply);
     } else {
-        /* Such links are often mere labels, and there is nothing there to lose. */
-        reply_send_link(reply, route->kind == ROUTE_TO_NEW_NAME ? target : in_copy);
+        reply_send_link(reply, in_copy);
     }
 }
 
@@ -163,9 +181,10 @@ void links_answer(Links *links, const Region *region, Ino link, uint32_t pid, Re
         reply_send(reply, ELOOP);
     else if (is_followed || route.is_diverted)
         reply_send_link(reply, route.kind == ROUTE_TO_REAL ? route.path : in_copy);
-    else if (route.kind == ROUTE_LOOPS || route.kind == ROUTE_TO_REAL ||
-             route.kind == ROUTE_TO_NOWHERE)
+    else if (route.kind == ROUTE_LOOPS || route.kind == ROUTE_TO_REAL)
         reply_send_link(reply, target);
+    else if (route.kind == ROUTE_TO_NOWHERE)
+        answer_dangling(links, &route, target, in_copy, reply);
     else
         answer_readlink(links, &route, target, in_copy, reply);
 }

@@ -7,13 +7,14 @@
  */
 #pragma once
 
+#include "crashgen/sandbox/dangling.h"
 #include "crashgen/sandbox/launcher.h"
 #include "crashgen/sandbox/route.h"
 
 typedef struct Links Links;
 
 /* Both must outlive it. */
-Links *links_new(const World *world, const Launcher *launcher);
+Links *links_new(const World *world, const Launcher *launcher, Dangling *dangling);
 void links_free(Links *links);
 
 void links_begin_run(Links *links);

@@ -103,7 +103,8 @@ static RouteKind stop(Walk *walk, RouteKind kind)
 {
     if (!walk->rest->len)
         return kind;
-    g_string_assign(walk->rest, "/.");
+    if (kind == ROUTE_TO_REAL || may_climb(walk->rest->str))
+        g_string_assign(walk->rest, "/.");
     return kind == ROUTE_TO_REAL ? kind : ROUTE_TO_NOWHERE;
 }
 
@@ -155,10 +156,15 @@ Route route_find(const World *world, const char *from, const char *target)
     g_autoptr(GString) rest = g_string_new(NULL);
     Walk walk = {
         .at = at, .rest = rest, .has_strayed = !directory_holding(world->directories, from)};
+    guint depth = 0;
+    for (const char *slash = at->str; (slash = strchr(slash, '/')); slash++)
+        depth++;
     follow(&walk, target);
     const RouteKind kind = walk_on(world, &walk);
     return (Route){.kind = kind,
                    .path = g_strconcat(at->len ? at->str : "/", rest->str, NULL),
+                   .reached = at->len,
+                   .depth = depth,
                    .is_diverted = walk.is_diverted};
 }
 

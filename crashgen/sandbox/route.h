@@ -34,6 +34,8 @@ typedef enum {
 typedef struct {
     RouteKind kind;
     char *path;       /* absolute; outside the state it has no link and no ".." */
+    size_t reached;   /* the length of it up to where the walk stopped */
+    guint depth;      /* of the link's directory */
     bool is_diverted; /* by a change to the copy: among the real files it would go elsewhere */
 } Route;
 

@@ -28,6 +28,7 @@ struct Sandbox {
     Outside *outside;
     World world;
     Links *links;
+    Dangling *dangling;
     bool has_helper;
     Recorder *recorder; /* these two only if its runs are recorded */
     CallWatch *watch;
@@ -63,6 +64,13 @@ static void on_read_of_copy(void *context, const Read *read)
     outside_load(((const Store *)context)->sandbox->outside, read);
 }
 
+static void on_name(void *context, Ino dir, const char *name)
+{
+    const Store *store = context;
+    if (store == &store->sandbox->copy)
+        dangling_note_name(store->sandbox->dangling, &store->backend->tree, dir, name);
+}
+
 static void show_as_own(void *context, struct stat *status)
 {
     rights_show_as_own(&((const Store *)context)->rights, status);
@@ -93,6 +101,7 @@ static bool serve_device(Store *store, Ino root, Fd *device, GError **error)
                  (FsHooks){
                      .observe = store->region->observe,
                      .withholds = withholds,
+                     .named = on_name,
                      .amend_status = store->sandbox->launcher.knows_one_user ? show_as_own : NULL,
                      .read_link = on_read_link,
                      .defer = defer,
@@ -217,11 +226,12 @@ Sandbox *sandbox_new(const SandboxOptions *options, GError **error)
     *sandbox = (Sandbox){
         .world.directories = list_directories(options),
         .launcher = LAUNCHER_NONE,
+        .dangling = dangling_new(),
         .has_helper = options->helper != NULL,
         .state = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_workload(options->trace)},
         .copy = {.sandbox = sandbox, .scratch = -1, .rights = rights_of_this_process()},
     };
-    sandbox->links = links_new(&sandbox->world, &sandbox->launcher);
+    sandbox->links = links_new(&sandbox->world, &sandbox->launcher, sandbox->dangling);
     if (!make_backends(sandbox, options->is_recorded, error) ||
         !start_launcher(sandbox, options, error)) {
         sandbox_free(sandbox);
@@ -246,6 +256,7 @@ void sandbox_free(Sandbox *sandbox)
     store_clear(&sandbox->copy);
     g_clear_pointer(&sandbox->outside, outside_free);
     launcher_stop(&sandbox->launcher);
+    dangling_free(sandbox->dangling);
     g_strfreev(sandbox->world.directories);
     g_free(sandbox);
 }
@@ -377,9 +388,11 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, Onlooker
     sandbox->onlooker = onlooker;
     links_begin_run(sandbox->links);
     launcher_run(&sandbox->launcher, timeout);
-    const bool ok = serve_until_end(sandbox, timeout, error) && finish_run(sandbox, error);
+    const bool ok = serve_until_end(sandbox, timeout, error) && finish_run(sandbox, error) &&
+                    dangling_are_absent(sandbox->dangling, error);
     run->has_timed_out |=
         sandbox->has_helper && run->wait_status == W_EXITCODE(HELPER_TIMED_OUT, 0);
+    run->is_trial = dangling_end_run(sandbox->dangling, run->has_timed_out);
     sandbox->run = NULL;
     if (!ok)
         g_string_free(g_steal_pointer(&run->output), true);

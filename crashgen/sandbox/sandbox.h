@@ -15,6 +15,7 @@ typedef struct {
     int wait_status;
     bool has_timed_out;
     bool has_looked; /* it looked up or listed something other than the acks */
+    bool is_trial;   /* it was not told the truth about a link, so the next run must repeat it */
     GString *output; /* the beginning and the end of it */
 } SandboxRun;
 

@@ -78,6 +78,8 @@ typedef struct {
     /* Hears of every read before it is answered, and may still add entries to the tree. */
     ReadObserver *observe;
     ReadWithholder *withholds;
+    /* Hears that a name has been made, or given to another file. */
+    void (*named)(void *context, Ino dir, const char *name);
     void (*amend_status)(void *context, struct stat *status);
     /* Is asked each time that a link is read or followed, and answers with reply_send_link. */
     void (*read_link)(void *context, Ino ino, uint32_t pid, Reply *reply);

@@ -69,6 +69,8 @@ static int commit_name(fuse_req_t request, Op op)
     const int refusal = commit(request, op);
     Fs *fs = fs_of(request);
     const Ino dir = op.new_name ? op.new_dir : op.dir;
+    if (!refusal && fs->hooks.named && (op.new_name || (op_makes_inode(&op) && op.name)))
+        fs->hooks.named(fs->hooks.context, dir, op.new_name ?: op.name);
     if (fs->backend->wants_next_walk) /* for which the kernel must then ask for the permissions */
         fuse_lowlevel_notify_inval_inode(fs->session, dir == fs->root ? FUSE_ROOT_ID : dir, -1, 0);
     fs->backend->wants_next_walk = false;

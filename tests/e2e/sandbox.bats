@@ -153,6 +153,26 @@ END
     [[ ! -e new && -s runs ]]
 }
 
+@test "a checker that resolves a dangling link itself does not create the real target" {
+    ln -s ../db d/db && ln -s ../joined d/joined && ln -s "$WORK/no/such/place" d/far && ln -s ../lock d/lock
+    ln -s ../v2 d/label
+    record_files
+    cat >check <<'END'
+test "$(sqlite3 d/db 'CREATE TABLE t (n); SELECT count(*) FROM t')" = 0
+echo mine >"d/$(readlink d/joined)"
+mkdir -p "$(readlink d/far)"
+mkdir "$(realpath d/lock)"
+test ! -e lock
+rmdir d/../"$(realpath --relative-to . d/lock)"
+test -s d/db -a -s d/joined -a -d d/far
+test "$(readlink d/label)" = ../v2
+END
+    on_every_state
+    [[ ! -e db && ! -e joined && ! -e no && ! -e lock ]]
+    run -2 powercut check t --check 'test "$(readlink d/label)" != ../v2 || touch v2'
+    says "has created $WORK/v2"
+}
+
 @test "a large file behind a link reads the same, around what the checker writes" {
     head -c 3000000 /dev/urandom >real && ln -s ../real d/link && cp real expected
     edit='printf changed | dd of=$1 bs=1 seek=1500000 conv=notrunc; truncate -s 2000001 $1; truncate -s 2500000 $1'
