@@ -10,6 +10,9 @@ static Status run(Invocation *invocation, GError **error)
     simulator_flags_add(&flags, invocation);
     if (!cli_parse(invocation, error))
         return STATUS_ERROR;
+    /* The search of the races is what finds the failures. */
+    if (!flags.schedules && !flags.preemptions)
+        flags.schedules = g_strdup("10");
     const bool is_for_person = invocation->format == FORMAT_TABLE;
     if (is_for_person)
         puts("Which ways to clean up a write-ahead log survive a power cut?\n");
@@ -36,7 +39,7 @@ const Command demo_command = {
     .name = "demo",
     .usage = "",
     .summary = "Compare the policies on the built-in WAL, and explain one failure",
-    .details = "It is `wal`, then `show`, and exits with 0 once it has run.\n\n"
+    .details = "It is `wal --schedules 10`, then `show`, and exits with 0 once it has run.\n\n"
                "Example:\n"
                "  powercut demo\n",
     .run = run,

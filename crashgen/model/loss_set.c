@@ -32,7 +32,7 @@ void loss_set_free(LossSet *set)
     g_free(set);
 }
 
-static void begin_between(LossSet *set, Seq kept, Seq last, Seq cut)
+void loss_set_begin_between(LossSet *set, Seq kept, Seq last, Seq cut)
 {
     if (cut != set->cut || kept != set->kept || last != set->last) {
         ARRAY_EACH (EffectId, id, set->pending)
@@ -54,18 +54,19 @@ static void begin_between(LossSet *set, Seq kept, Seq last, Seq cut)
 
 void loss_set_begin(LossSet *set, Seq cut)
 {
-    begin_between(set, 0, cut, cut);
+    loss_set_begin_between(set, 0, cut, cut);
 }
 
 void loss_set_begin_after(LossSet *set, Seq kept, Seq cut)
 {
-    begin_between(set, kept, cut, cut);
+    loss_set_begin_between(set, kept, cut, cut);
 }
 
 void loss_set_begin_at(LossSet *set, Seq seq, Seq cut)
 {
     const Plan *plan = set->plan;
-    begin_between(set, seq - 1, plan->order ? cut : MIN(plan->effects->last_needed[seq], cut), cut);
+    loss_set_begin_between(set, seq - 1,
+                           plan->order ? cut : MIN(plan->effects->last_needed[seq], cut), cut);
 }
 
 static void decide_times(LossSet *set, EffectId id, Fate fate)

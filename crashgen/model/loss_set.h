@@ -30,6 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LossSet, loss_set_free)
 void loss_set_begin(LossSet *set, Seq cut);
 /* The same, but all up to operation `kept` is kept, and costs nothing. */
 void loss_set_begin_after(LossSet *set, Seq kept, Seq cut);
+/* And so is all after operation `last`. None of that may need what the set is to lose. */
+void loss_set_begin_between(LossSet *set, Seq kept, Seq last, Seq cut);
 /* The same for a set that is to lose only parts of this operation, and what those drag along. */
 void loss_set_begin_at(LossSet *set, Seq seq, Seq cut);
 

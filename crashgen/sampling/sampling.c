@@ -34,9 +34,10 @@ static bool is_too_costly(Search *search, const GArray *losses)
 
 Seq search_horizon(const Search *search, Seq cut)
 {
-    enum { NEAR = 16 * 1000, FAR_ONE_IN = 16 };
-    return cut > NEAR && (search_below(search, FAR_ONE_IN) || !has_allowance(search)) ? cut - NEAR
-                                                                                      : 0;
+    enum { NEAR = 16 * 1000, NEAREST = LIGHT_LOSSES / 4, FAR_ONE_IN = 16 };
+    if (!has_allowance(search))
+        return MAX(cut - NEAREST, 0);
+    return cut > NEAR && search_below(search, FAR_ONE_IN) ? cut - NEAR : 0;
 }
 
 static int by_cut(gconstpointer a, gconstpointer b)

@@ -16,11 +16,15 @@ static bool offer_one(Search *search, Seq cut, GArray *losses)
 
 static void begin_with(LossSet *set, Seq cut, const GArray *losses)
 {
-    /* In a journal, what is kept decides which times can be lost. */
-    const Seq first_lost =
-        losses->len ? effect_at(set->plan->effects, g_array_index(losses, Loss, 0).effect)->seq
-                    : cut;
-    loss_set_begin_after(set, set->plan->order ? 0 : MAX(first_lost - 1, 0), cut);
+    const Effects *effects = set->plan->effects;
+    if (set->plan->order) /* in a journal, what is kept decides which times can be lost */
+        loss_set_begin(set, cut);
+    else if (!losses->len)
+        loss_set_begin_after(set, cut, cut);
+    else
+        loss_set_begin_between(set,
+                               effect_at(effects, g_array_index(losses, Loss, 0).effect)->seq - 1,
+                               effect_at(effects, ARRAY_LAST(losses, Loss).effect)->seq, cut);
     ARRAY_EACH (const Loss, loss, losses)
         loss_set_lose(set, *loss);
 }
