@@ -1,14 +1,15 @@
 #include "workloads/wal/fiber.h"
 
 #include <glib.h>
-#include <sanitizer/asan_interface.h>
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#ifndef __SANITIZE_ADDRESS__
-#define __sanitizer_start_switch_fiber(...)
-#define __sanitizer_finish_switch_fiber(...)
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define UNDER_ASAN(call) call
+#else
+#define UNDER_ASAN(call)
 #endif
 
 enum { STACK_SIZE = 256 << 10, GUARD_SIZE = 64 << 10 };
@@ -29,7 +30,8 @@ static _Thread_local Fiber *leaving, *entering;
 
 static void arrive(void)
 {
-    __sanitizer_finish_switch_fiber(entering->fake_stack, &leaving->stack, &leaving->stack_size);
+    UNDER_ASAN(__sanitizer_finish_switch_fiber(entering->fake_stack, &leaving->stack,
+                                               &leaving->stack_size));
 }
 
 static void begin(void)
@@ -61,7 +63,7 @@ Fiber *fiber_new(void (*run)(void *), void *context)
 void fiber_free(Fiber *fiber)
 {
     if (fiber->mapping) {
-        ASAN_UNPOISON_MEMORY_REGION(fiber->mapping + GUARD_SIZE, STACK_SIZE);
+        UNDER_ASAN(__asan_unpoison_memory_region(fiber->mapping + GUARD_SIZE, STACK_SIZE));
         munmap(fiber->mapping, GUARD_SIZE + STACK_SIZE);
     }
     g_free(fiber);
@@ -79,6 +81,6 @@ void fiber_switch(Fiber *from, Fiber *to)
     is_back = true;
     leaving = from;
     entering = to;
-    __sanitizer_start_switch_fiber(&from->fake_stack, to->stack, to->stack_size);
+    UNDER_ASAN(__sanitizer_start_switch_fiber(&from->fake_stack, to->stack, to->stack_size));
     setcontext(&to->registers);
 }
