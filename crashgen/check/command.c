@@ -38,14 +38,15 @@ static GTimeSpan time_allowed(const CommandChecker *self, Freshness freshness)
                : self->timeout;
 }
 
-static void note_duration(CommandChecker *self, const SandboxRun *run, GTimeSpan duration)
+static void note_duration(CommandChecker *self, const SandboxRun *run)
 {
     if (run->has_timed_out) {
         self->has_hung = true;
         return;
     }
     for (GTimeSpan seen = self->longest;
-         seen < duration && !atomic_compare_exchange_weak(&self->longest, &seen, duration);) {
+         seen < run->duration &&
+         !atomic_compare_exchange_weak(&self->longest, &seen, run->duration);) {
     }
 }
 
@@ -141,11 +142,10 @@ static bool check(Checker *checker, const State *state, Freshness freshness, Ver
     g_autoptr(ReadLog) log = NULL;
     SandboxRun run;
     const GTimeSpan allowed = time_allowed(self, freshness);
-    const int64_t started = g_get_monotonic_time();
     Sandbox *sandbox = run_on(self, &state->tree, allowed, reuse ? &log : NULL, &run, error);
     if (!sandbox)
         return false;
-    note_duration(self, &run, g_get_monotonic_time() - started);
+    note_duration(self, &run);
     g_async_queue_push(self->idle, sandbox);
     if (run.has_looked)
         self->has_looked = true;

@@ -387,9 +387,11 @@ bool sandbox_run(Sandbox *sandbox, const Tree *tree, GTimeSpan timeout, Onlooker
     sandbox->run = run;
     sandbox->onlooker = onlooker;
     links_begin_run(sandbox->links);
+    const int64_t started = g_get_monotonic_time();
     launcher_run(&sandbox->launcher, timeout);
     const bool ok = serve_until_end(sandbox, timeout, error) && finish_run(sandbox, error) &&
                     dangling_are_absent(sandbox->dangling, error);
+    run->duration = g_get_monotonic_time() - started;
     run->has_timed_out |=
         sandbox->has_helper && run->wait_status == W_EXITCODE(HELPER_TIMED_OUT, 0);
     run->is_trial = dangling_end_run(sandbox->dangling, run->has_timed_out);

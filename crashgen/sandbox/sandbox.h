@@ -13,6 +13,7 @@ enum { HELPER_TIMED_OUT = 124 };
 
 typedef struct {
     int wait_status;
+    GTimeSpan duration;
     bool has_timed_out;
     bool has_looked; /* it looked up or listed something other than the acks */
     bool is_trial;   /* it was not told the truth about a link, so the next run must repeat it */

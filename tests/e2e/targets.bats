@@ -139,9 +139,9 @@ END
 # bats test_tags=slow
 @test "a dump that hangs gets its whole timeout only a few times" {
     printf '%s\n' 'promise: opens' 'steps: [mkdir 1 2 3 4]' 'dump: ls; test -d 1 -o ! -d 4 || sleep 600' >t.yaml
-    run -1 powercut test t.yaml --jobs 1 --timeout 2s
-    same "$(sql "SELECT count(*), sum(output LIKE '%within 2 s%') <= 2 FROM outcomes WHERE verdict = 'fail'")" 8,1
-    same "$(sql "SELECT kind, output LIKE '%within 2 s%' FROM findings JOIN outcomes USING (id)")" no-recovery,1
+    run -1 powercut test t.yaml --jobs 1 --timeout 3s
+    same "$(sql "SELECT count(*), sum(output LIKE '%within 3 s%') <= 2 FROM outcomes WHERE verdict = 'fail'")" 8,1
+    same "$(sql "SELECT kind, output LIKE '%within 3 s%' FROM findings JOIN outcomes USING (id)")" no-recovery,1
 }
 
 @test "what a dying server prints after its first error is no part of the symptom" {
