@@ -38,7 +38,7 @@ make_careless_build() {
 @test "only what the baseline lacks is a failure, and the reports say so" {
     need PostgreSQL find_postgres
     make_careless_build careless '*/pg_xact/*'
-    run -1 powercut postgres --baseline "$BINDIR" --bindir careless --scenario preallocate-race,statuses --states 20
+    run -1 powercut postgres --baseline "$BINDIR" --bindir careless --scenario preallocate-race,statuses --states 32
     same "$(sql "SELECT workload, policy, min(is_new) FROM findings JOIN campaigns AS c ON c.id = campaign
         WHERE is_new IS NOT NULL GROUP BY 1, 2")" $'preallocate-race,careless,0\nstatuses,careless,1'
     run -0 powercut report --format text
@@ -60,7 +60,7 @@ make_careless_build() {
 @test "a finding that one build's sample missed is looked for there" {
     need PostgreSQL find_postgres
     make_careless_build careless '*/pg_xact/*'
-    run -0 powercut postgres --baseline careless --bindir "$BINDIR" --scenario statuses --states 20 --format json
+    run -0 powercut postgres --baseline careless --bindir "$BINDIR" --scenario statuses --states 32 --format json
     same "$(jq -c '.[1] | [.new, .mended > 0]' <<<"$output")" '[0,true]'
     same "$(sql "SELECT policy, failed, states > 1 FROM campaigns WHERE id = 3")" "$BINDIR,0,1"
 }

@@ -52,7 +52,7 @@ CREATE TABLE t (n int);
 -- powercut always SELECT count(*) = 1 FROM u
 DO $$ BEGIN INSERT INTO t VALUES (1); COMMIT; CHECKPOINT; INSERT INTO t VALUES (2); END $$
 END
-    run -1 powercut postgres --script always.sql --states 30
+    run -1 powercut postgres --script always.sql --states 90
     says phantom-commit
     says invariant
 }
