@@ -9,6 +9,7 @@ serve: >
   exec mariadbd --no-defaults --datadir="$PWD" --socket="$TMPDIR/socket" --pid-file="$TMPDIR/pid"
   --skip-networking --skip-grant-tables --innodb-flush-log-at-trx-commit=1 $small
   --innodb-temp-data-file-path=ibtmp1:2M:autoextend --innodb-buffer-pool-load-at-startup=0
+  --key-buffer-size=1M --aria-pagecache-buffer-size=1M
 ready: sql 'SELECT 1'
 steps:
   - sql 'CREATE DATABASE d'

@@ -11,7 +11,7 @@ serve: >
   -Dzookeeper.admin.enableServer=false -Dzookeeper.jmx.log4j.disable=true
   -Dorg.slf4j.simpleLogger.defaultLogLevel=off -Dorg.slf4j.simpleLogger.log.org.apache.zookeeper.server.ZooKeeperServerMain=error
   -cp /usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar org.apache.zookeeper.server.ZooKeeperServerMain 2181 data
-ready: echo srvr | nc 127.0.0.1 2181 | grep -q Mode
+ready: echo srvr | nc -w 1 127.0.0.1 2181 | grep -q Mode # it can hang on a server that is half up
 steps:
   - zk "zk.create('/a', b'1')"
   - zk "zk.create('/b', b'2' * 5000)"
