@@ -30,6 +30,18 @@ static uint32_t name_of(const Trace *trace, Ino ino)
                                                    : ino;
 }
 
+/* By name: all that is done to any file of that name. */
+static GHashTable *pool_treatments(const Trace *trace, const uint8_t *treatments)
+{
+    GHashTable *pooled = g_hash_table_new(NULL, NULL);
+    for (Ino ino = INO_ROOT; ino <= trace->last_ino; ino++) {
+        gpointer name = GUINT_TO_POINTER(name_of(trace, ino));
+        const guint others = GPOINTER_TO_UINT(g_hash_table_lookup(pooled, name));
+        g_hash_table_insert(pooled, name, GUINT_TO_POINTER(others | treatments[ino]));
+    }
+    return pooled;
+}
+
 static void names_add(GHashTable *by_mark, Mark mark, uint32_t name)
 {
     Names *names = g_hash_table_lookup(by_mark, GUINT_TO_POINTER(mark));
@@ -61,6 +73,7 @@ Mark *marks_of_trace(const Trace *trace)
 {
     Mark *by_seq = g_new0(Mark, trace->last + 1);
     g_autofree uint8_t *treatments = find_treatments(trace);
+    g_autoptr(GHashTable) pooled = pool_treatments(trace, treatments);
     g_autoptr(GHashTable) hashes = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (Seq seq = 1; seq <= trace->last; seq++) {
@@ -70,8 +83,14 @@ Mark *marks_of_trace(const Trace *trace)
             continue;
         }
         const OpKind kind = op_class(op) == OP_CLASS_CONTENT ? OP_WRITE : op->kind;
-        by_seq[seq] = (Mark)HASH_OF(hash_once(hashes, op->actor, true), kind, treatments[op->ino]);
-        names_add(names, by_seq[seq], name_of(trace, op->ino));
+        const uint32_t name = name_of(trace, op->ino);
+        /* What removes old files goes by their names, whatever has been done to each. */
+        const guint treatment =
+            kind == OP_UNLINK
+                ? GPOINTER_TO_UINT(g_hash_table_lookup(pooled, GUINT_TO_POINTER(name)))
+                : treatments[op->ino];
+        by_seq[seq] = (Mark)HASH_OF(hash_once(hashes, op->actor, true), kind, treatment);
+        names_add(names, by_seq[seq], name);
     }
     for (Seq seq = 1; seq <= trace->last; seq++) {
         const Names *alike = g_hash_table_lookup(names, GUINT_TO_POINTER(by_seq[seq]));

@@ -227,3 +227,11 @@ END
     run -1 powercut check t --check "$check" --share-network
     run -1 powercut repro "$(ranked id | head -1)"
 }
+
+@test "a loop that removes files is one cause, whatever was done to each before" {
+    touch d/log.{1,2}
+    run -1 powercut run d --check 'for n in $(cat "$POWERCUT_ACKS"); do ! test -e d/log.$n || exit 1; done' \
+        -- sh -c 'sync d/log.2; echo >d/new; mv d/new d/log.3; sync d
+            for n in 1 2 3; do rm d/log.$n; echo $n >>"$POWERCUT_ACKS"; done'
+    same "$(sql 'SELECT count(*) FROM findings')" 1
+}
