@@ -6,6 +6,7 @@
 #include "crashgen/postgres/commands.h"
 #include "crashgen/postgres/consistency.h"
 #include "crashgen/postgres/sweep.h"
+#include "crashgen/sampling/sampling.h"
 #include "util/scratch.h"
 #include "util/text.h"
 
@@ -198,10 +199,13 @@ static Hash family(Checker *checker, const State *state)
 static bool choose_first_states(Checker *checker, Search *search)
 {
     const PostgresChecker *self = (const PostgresChecker *)checker;
-    if (self->spec.aim)
+    if (self->spec.aim) {
         self->spec.aim(search, self->spec.aim_context);
-    else if (search->plan->trace == self->trace)
-        sweep_syncs(search);
+    } else if (search->plan->trace == self->trace) {
+        search_likeliest_races(search);
+        if (!search->is_stopped)
+            sweep_syncs(search);
+    }
     return false;
 }
 

@@ -26,6 +26,7 @@ typedef struct {
     GArray *races;
     FairQueue *with_data, *others; /* a sync of data that was written under the name matters most */
     uint32_t taken;
+    bool wants_likeliest; /* only where one thread gave the name, and another wrote under it */
 } Races;
 
 /* Acks are what an outside checker goes by, so the cut takes in those that follow the sync. */
@@ -58,7 +59,8 @@ static void add_races(Races *races, File *file, Seq sync)
         const Op *named = effect_op(plan->effects, name->effect);
         const bool has_new_data = file->last_write > effect_at(plan->effects, name->effect)->seq;
         const Seq cut = cut_after(plan, sync, name->effect);
-        if (cut < races->search->first_cut || cut > races->search->last_cut)
+        if (cut < races->search->first_cut || cut > races->search->last_cut ||
+            (races->wants_likeliest && (!has_new_data || named->pid == op->pid)))
             continue;
         fair_queue_add(has_new_data ? races->with_data : races->others,
                        (uint32_t)HASH_OF(named->shape, op->kind, cut > sync, named->pid == op->pid),
@@ -110,15 +112,28 @@ static GArray *realize_race(void *stage, const Candidate *candidate)
     return loss_set_keep_rest(set);
 }
 
-void search_races(Search *search, uint64_t quota)
+static void try_races(Search *search, uint64_t quota, bool wants_likeliest)
 {
     g_autoptr(GArray) found = ARRAY_NEW(Race);
     g_autoptr(FairQueue) with_data = fair_queue_new(search->random);
     g_autoptr(FairQueue) others = fair_queue_new(search->random);
-    Races races = {.search = search, .races = found, .with_data = with_data, .others = others};
+    Races races = {.search = search,
+                   .races = found,
+                   .with_data = with_data,
+                   .others = others,
+                   .wants_likeliest = wants_likeliest};
     find_races(&races);
     /* If they cannot all be tried, they must not crowd out every other kind of state. */
-
     search_stage(search, &(Stage){.next = next_race, .realize = realize_race}, &races,
-                 found->len <= search->budget ? search->budget : quota);
+                 !wants_likeliest && found->len <= search->budget ? search->budget : quota);
+}
+
+void search_races(Search *search, uint64_t quota)
+{
+    try_races(search, quota, false);
+}
+
+void search_few_races(Search *search, uint64_t quota)
+{
+    try_races(search, quota, true);
 }

@@ -148,8 +148,24 @@ static GRand *random_for(const Search *search)
     return g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
 }
 
-/* With a `quota`, only the stages that aim at what is rare are run, and share that. */
-static bool run_stages(Search *search, uint64_t quota)
+static void run_all(Search *search, uint64_t unused)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(stages) && !search->is_stopped; i++)
+        stages[i].run(search, stages[i].share(search->budget));
+}
+
+/* The stages that aim at what is rare share the quota. */
+static void run_aimed(Search *search, uint64_t quota)
+{
+    const uint64_t budget = search->budget;
+    search_lapses(search, third(quota));
+    quota -= MIN(quota, budget - search->budget);
+    search_oddities(search, three_quarters(quota));
+    search_promises(search, quota - three_quarters(quota));
+}
+
+/* Only after all the stages does it go on to every state. True if it got through those. */
+static bool run_stages(Search *search, StageRunner *run, uint64_t quota)
 {
     g_autoptr(LossSet) set = search->set = loss_set_new(search->plan);
     g_autoptr(GRand) random = search->random = random_for(search);
@@ -157,16 +173,8 @@ static bool run_stages(Search *search, uint64_t quota)
     g_autoptr(GArray) postponed = search->postponed = ARRAY_NEW(Postponed);
     search->traits = traits;
     search->last_cut = search->last_cut ?: search->plan->trace->last;
-    if (quota) {
-        const uint64_t budget = search->budget;
-        search_lapses(search, third(quota));
-        quota -= MIN(quota, budget - search->budget);
-        search_oddities(search, three_quarters(quota));
-        search_promises(search, quota - three_quarters(quota));
-    }
-    for (size_t i = 0; !quota && i < G_N_ELEMENTS(stages) && !search->is_stopped; i++)
-        stages[i].run(search, stages[i].share(search->budget));
-    const bool is_exhaustive = !quota && !search->is_stopped && search_exhaustively(search);
+    run(search, quota);
+    const bool is_exhaustive = run == run_all && !search->is_stopped && search_exhaustively(search);
     search_offer_postponed(search);
     search->postponed = NULL;
     return is_exhaustive && !search->is_stopped;
@@ -174,11 +182,16 @@ static bool run_stages(Search *search, uint64_t quota)
 
 bool search_run(Search *search)
 {
-    return run_stages(search, 0);
+    return run_stages(search, run_all, 0);
 }
 
 void search_likeliest(Search *search, uint64_t quota)
 {
     if (quota)
-        run_stages(search, quota);
+        run_stages(search, run_aimed, quota);
+}
+
+void search_likeliest_races(Search *search)
+{
+    run_stages(search, search_few_races, a_few(search->budget));
 }

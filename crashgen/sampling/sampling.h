@@ -9,3 +9,5 @@ bool search_run(Search *search);
 
 /* Only the first stages of that: at most `quota` of the states that are likeliest to fail. */
 void search_likeliest(Search *search, uint64_t quota);
+/* A few states that lose the name of a file which another thread has just synced. */
+void search_likeliest_races(Search *search);

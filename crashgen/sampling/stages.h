@@ -26,8 +26,8 @@ void search_stage(Search *search, const Stage *stage, void *context, uint64_t qu
 
 /* The sampling stages. Their order and their quotas are a table in sampling.c. */
 typedef void StageRunner(Search *search, uint64_t quota);
-StageRunner search_lapses, search_oddities, search_promises, search_races, search_latest_cuts,
-    search_sync_points, search_randomly;
+StageRunner search_lapses, search_oddities, search_promises, search_races, search_few_races,
+    search_latest_cuts, search_sync_points, search_randomly;
 
 static inline uint32_t search_below(const Search *search, uint64_t bound)
 {
