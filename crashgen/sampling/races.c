@@ -26,7 +26,8 @@ typedef struct {
     GArray *races;
     FairQueue *with_data, *others; /* a sync of data that was written under the name matters most */
     uint32_t taken;
-    bool wants_likeliest; /* only where one thread gave the name, and another wrote under it */
+    bool wants_likeliest; /* only where one thread gave the name, another wrote under it, and an ack
+                             followed */
 } Races;
 
 /* Acks are what an outside checker goes by, so the cut takes in those that follow the sync. */
@@ -60,7 +61,7 @@ static void add_races(Races *races, File *file, Seq sync)
         const bool has_new_data = file->last_write > effect_at(plan->effects, name->effect)->seq;
         const Seq cut = cut_after(plan, sync, name->effect);
         if (cut < races->search->first_cut || cut > races->search->last_cut ||
-            (races->wants_likeliest && (!has_new_data || named->pid == op->pid)))
+            (races->wants_likeliest && (!has_new_data || named->pid == op->pid || cut == sync)))
             continue;
         fair_queue_add(has_new_data ? races->with_data : races->others,
                        (uint32_t)HASH_OF(named->shape, op->kind, cut > sync, named->pid == op->pid),

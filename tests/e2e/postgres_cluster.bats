@@ -30,7 +30,7 @@ make_careless_build() {
     powercut report --format db -o small.db
     (($(stat -c %s small.db) < 1500000))
     powercut merge --db merged.db small.db
-    run -1 powercut repro "$(sql 'SELECT max(id) FROM findings' --db merged.db)" --db merged.db
+    run -1 powercut repro "$(sql "SELECT max(id) FROM findings WHERE kind = 'lost-commit'" --db merged.db)" --db merged.db
     says lost-commit
 }
 
